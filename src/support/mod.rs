@@ -1,0 +1,10 @@
+//! Typed indices, bit sets and diagnostics: what every other module builds on.
+
+mod bitset;
+mod diagnostic;
+mod index;
+
+pub(crate) use bitset::BitSet;
+pub use diagnostic::{Diagnostic, Severity};
+pub(crate) use diagnostic::{Result, Source, Span, nearest};
+pub(crate) use index::{Idx, IndexVec, Slice, index_type};
