@@ -1,6 +1,9 @@
 //! lowr turns LLVM IR into machine code.
 
+mod description;
+mod emit;
 mod ir;
+mod mir;
 mod support;
 
 pub use support::{Diagnostic, Severity};

@@ -1,0 +1,99 @@
+//! The target language: its loader, and the tables that every stage reads. See `docs/descriptions.md`.
+
+mod abi;
+mod expr;
+mod features;
+mod instructions;
+mod op;
+mod registers;
+mod rules;
+mod ty;
+
+pub(crate) use abi::*;
+pub(crate) use expr::*;
+pub(crate) use features::*;
+pub(crate) use instructions::*;
+pub(crate) use op::*;
+pub(crate) use registers::*;
+pub(crate) use rules::*;
+pub(crate) use ty::*;
+
+use crate::support::{IndexVec, Source, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Index;
+use std::sync::Arc;
+
+/// Where in a description's files something was written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub file: u16,
+    pub span: Span,
+}
+
+/// One machine. Index it by any of its ids: `target[opcode]`, `target[class]`, `target[register]`.
+#[derive(Debug, Default)]
+pub(crate) struct Description {
+    pub files: Vec<Arc<Source>>,
+    pub name: String,
+    pub triples: Vec<String>,
+    pub layout: String,
+    pub pointer: Ty,
+    pub elf_machine: u16,
+    pub comment: String,
+    pub function_alignment: u32,
+    pub loop_alignment: u32,
+    /// Whether liveness follows sub-registers separately. If not, a partial write reads the rest of its register,
+    /// unless it is `undef`, and defines all of it: instructions may rely on how the machine fills the other bits.
+    pub tracks_lanes: bool,
+    pub features: FeatureTable,
+
+    /// Entry 0 is `PhysReg::NONE`.
+    pub registers: IndexVec<PhysReg, Register>,
+    pub unit_count: usize,
+    /// Entry 0 is `SubIndex::WHOLE`.
+    pub sub_indices: IndexVec<SubIndex, SubRegister>,
+    pub classes: IndexVec<ClassId, Class>,
+    pub masks: IndexVec<MaskId, Mask>,
+    pub reserved: RegSet,
+
+    pub immediates: IndexVec<ImmediateId, Immediate>,
+    /// Entry 0 is `ModifierId::NONE`.
+    pub modifiers: IndexVec<ModifierId, Modifier>,
+    pub composites: IndexVec<CompositeId, Composite>,
+    pub tables: IndexVec<TableId, Table>,
+    /// Starts with the opcodes that all targets share.
+    pub instructions: IndexVec<Opcode, Instruction>,
+    pub opcodes: FxHashMap<Box<str>, Opcode>,
+
+    pub exprs: Exprs,
+    /// Written and derived rules, those of composite operands too.
+    pub rules: IndexVec<RuleId, Rule>,
+    /// The rules for each root operator and type, in the order to try them. The type of an effect is that of its
+    /// stored value, or `Ty::VOID`.
+    pub rules_by_root: FxHashMap<(Op, Ty), Vec<RuleId>>,
+    pub actions: [Vec<Action>; ActionKind::COUNT],
+
+    pub conventions: Vec<Convention>,
+    pub frame: FrameRules,
+    pub routines: FxHashSet<Box<str>>,
+}
+
+macro_rules! index_tables {
+    ($($id:ty => $table:ident: $item:ty),*) => {$(
+        impl Index<$id> for Description {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id]
+            }
+        }
+    )*};
+}
+
+index_tables!(
+    PhysReg => registers: Register, SubIndex => sub_indices: SubRegister, ClassId => classes: Class,
+    MaskId => masks: Mask, ImmediateId => immediates: Immediate, ModifierId => modifiers: Modifier,
+    CompositeId => composites: Composite, TableId => tables: Table, Opcode => instructions: Instruction,
+    RuleId => rules: Rule
+);

@@ -1,0 +1,45 @@
+//! What the emitter asks of a target whose instructions are too irregular for bit fields and syntax templates.
+
+use crate::description::{CompositeId, Description, Opcode};
+use crate::mir::Operand;
+
+/// A field of an encoded instruction that refers to a block or a symbol.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fixup {
+    /// Where the field starts in the buffer.
+    pub offset: u32,
+    pub bytes: u8,
+    /// An `Operand::Block` or `Operand::Symbol`.
+    pub to: Operand,
+    /// The ELF relocation type, for when only the linker knows the value.
+    pub relocation: u32,
+    /// Whether the value is counted from the field's own address.
+    pub is_relative: bool,
+    /// Added to the value, besides the operand's own offset.
+    pub addend: i32,
+}
+
+pub(crate) trait EmitHooks: Sync {
+    /// Appends an instruction whose encoding is `Encoding::Words`, with zeros where a fixup goes.
+    fn encode(
+        &self,
+        target: &Description,
+        opcode: Opcode,
+        operands: &[Operand],
+        code: &mut Vec<u8>,
+        fixups: &mut Vec<Fixup>,
+    );
+
+    /// Appends `bytes` bytes of instructions that do nothing.
+    fn pad(&self, bytes: usize, code: &mut Vec<u8>);
+
+    /// Writes a composite operand that has no syntax of its own. `write` writes one field.
+    fn write_composite(
+        &self,
+        target: &Description,
+        composite: CompositeId,
+        fields: &[Operand],
+        out: &mut Vec<u8>,
+        write: &mut dyn FnMut(&Operand, &mut Vec<u8>),
+    );
+}

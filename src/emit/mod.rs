@@ -1,0 +1,5 @@
+//! Assembly text, encoding, ELF and unwind tables.
+
+mod hooks;
+
+pub(crate) use hooks::{EmitHooks, Fixup};

@@ -1,0 +1,141 @@
+//! Adding, changing, moving and removing instructions, each in constant time.
+
+use super::{Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegFlags, VReg};
+use crate::description::{ClassId, Description, Opcode};
+use crate::support::Slice;
+
+/// A place to insert. Several insertions at one place stand in the order in which they were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum At {
+    Before(Inst),
+    End(Block),
+}
+
+impl Function {
+    pub fn start_of(&self, block: Block) -> At {
+        self.first(block).map_or(At::End(block), At::Before)
+    }
+
+    pub fn after(&self, inst: Inst) -> At {
+        self.next(inst).map_or(At::End(self.block_of(inst)), At::Before)
+    }
+
+    /// The instruction just before a place.
+    pub fn before(&self, at: At) -> Option<Inst> {
+        match at {
+            At::Before(inst) => self.previous(inst),
+            At::End(block) => self.last(block),
+        }
+    }
+
+    /// Inserts an instruction with exactly these operands.
+    #[inline]
+    pub fn insert(&mut self, at: At, opcode: Opcode, operands: &[Operand], origin: Origin) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
+        let inst = self.instructions.push(InstData {
+            opcode,
+            flags: InstFlags::empty(),
+            memory_count: 0,
+            origin,
+            block: Block(0),
+            previous: NO_INST,
+            next: NO_INST,
+            operands: Slice::since(&self.operands, start),
+            memory: 0,
+        });
+        self.link(inst, at);
+        inst
+    }
+
+    /// Inserts an instruction from its explicit operands. The description marks the definitions among them and adds
+    /// the implicit registers.
+    pub fn build(
+        &mut self,
+        target: &Description,
+        at: At,
+        opcode: Opcode,
+        explicit: &[Operand],
+        origin: Origin,
+    ) -> Inst {
+        let inst = self.insert(at, opcode, explicit, origin);
+        let info = &target[opcode];
+        for (operand, info) in self.operands_mut(inst).iter_mut().zip(&info.operands) {
+            if let Operand::Reg(register) = operand {
+                register.flags.set(RegFlags::DEF, info.is_def);
+                register.flags.set(RegFlags::EARLY_CLOBBER, info.is_early);
+            }
+        }
+        self.operands.extend(info.writes.iter().map(|&register| Operand::implicit_def(register)));
+        self.operands.extend(info.reads.iter().map(|&register| Operand::implicit_read(register)));
+        self.instructions[inst].operands.length += (info.writes.len() + info.reads.len()) as u32;
+        inst
+    }
+
+    /// Inserts a twin of `original`.
+    pub fn duplicate(&mut self, original: Inst, at: At) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend_from_within(self[original].operands.range());
+        let inst = self.instructions.push(InstData { operands: Slice::since(&self.operands, start), ..self[original] });
+        self.link(inst, at);
+        inst
+    }
+
+    /// Takes an instruction out of its block. Its operands and its links to its old neighbours can still be read.
+    #[inline]
+    pub fn remove(&mut self, inst: Inst) {
+        let InstData { block, previous, next, .. } = self[inst];
+        *if previous == NO_INST { &mut self[block].first } else { &mut self[previous].next } = next;
+        *if next == NO_INST { &mut self[block].last } else { &mut self[next].previous } = previous;
+    }
+
+    pub fn move_to(&mut self, inst: Inst, at: At) {
+        self.remove(inst);
+        self.link(inst, at);
+    }
+
+    #[inline]
+    fn link(&mut self, inst: Inst, at: At) {
+        let (block, previous, next) = match at {
+            At::Before(next) => (self[next].block, self[next].previous, next),
+            At::End(block) => (block, self[block].last, NO_INST),
+        };
+        self[inst] = InstData { block, previous, next, ..self[inst] };
+        *if previous == NO_INST { &mut self[block].first } else { &mut self[previous].next } = inst;
+        *if next == NO_INST { &mut self[block].last } else { &mut self[next].previous } = inst;
+    }
+
+    pub fn set_operands(&mut self, inst: Inst, operands: &[Operand]) {
+        if operands.len() <= self.operands(inst).len() {
+            self[inst].operands.length = operands.len() as u32;
+            self.operands_mut(inst).copy_from_slice(operands);
+        } else {
+            self.instructions[inst].operands = Slice::append(&mut self.operands, operands.iter().copied());
+        }
+    }
+
+    /// Constant time for the instruction that last gained operands; any other is first copied.
+    pub fn push_operand(&mut self, inst: Inst, operand: Operand) {
+        let range = self[inst].operands.range();
+        if range.end != self.operands.len() {
+            self.instructions[inst].operands.start = self.operands.len() as u32;
+            self.operands.extend_from_within(range);
+        }
+        self.operands.push(operand);
+        self[inst].operands.length += 1;
+    }
+
+    pub fn set_memory(&mut self, inst: Inst, accesses: &[MemoryOperand]) {
+        // Having none is always safe: it means "may touch anything".
+        let count = u8::try_from(accesses.len()).unwrap_or(0);
+        self.instructions[inst].memory = self.memory.len() as u32;
+        self.instructions[inst].memory_count = count;
+        self.memory.extend_from_slice(&accesses[..count.into()]);
+    }
+
+    /// Narrows a register's class to lie within `class`, or returns false if no class would be left.
+    #[inline]
+    pub fn constrain(&mut self, target: &Description, register: VReg, class: ClassId) -> bool {
+        target.common_subclass(self[register].class, class).map(|common| self[register].class = common).is_some()
+    }
+}

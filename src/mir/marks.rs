@@ -1,0 +1,34 @@
+//! What MIR text claimed and where it said so. Passes never read this; the verifier checks it.
+
+use super::{Block, Inst};
+use crate::description::{Lanes, PhysReg};
+use crate::support::{IndexVec, Span};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TextMarks {
+    pub name: Span,
+    pub tracks_liveness: bool,
+    pub blocks: IndexVec<Block, BlockMarks>,
+    pub instructions: IndexVec<Inst, InstMarks>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlockMarks {
+    pub label: Span,
+    /// The `successors:` line, unless they were inferred.
+    pub successors: Option<Span>,
+    pub live_ins: Vec<(PhysReg, Lanes, Span)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct InstMarks {
+    pub span: Span,
+    pub operands: Vec<OperandMarks>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OperandMarks {
+    pub span: Span,
+    pub is_killed: bool,
+    pub is_dead: bool,
+}

@@ -1,0 +1,24 @@
+//! Machine IR: the one form that serves from selection to emission. It can hold an ill-formed function.
+//!
+//! Text round trips keep the numbers of blocks, virtual registers and stack slots, but not those of instructions, so
+//! no decision may depend on an `Inst`'s number. Predecessors, kill and dead flags and live-ins are derived.
+
+mod control;
+mod edit;
+mod env;
+mod frame;
+mod function;
+mod marks;
+mod memory;
+mod operand;
+mod recipe;
+
+pub(crate) use control::*;
+pub(crate) use edit::*;
+pub(crate) use env::*;
+pub(crate) use frame::*;
+pub(crate) use function::*;
+pub(crate) use marks::*;
+pub(crate) use memory::*;
+pub(crate) use operand::*;
+pub(crate) use recipe::*;

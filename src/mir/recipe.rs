@@ -1,0 +1,301 @@
+//! Makes instructions from a description's recipes: its rules, actions and forms.
+
+use super::{At, Function, Inst, Operand, Origin, Reg, RegFlags, RegOperand, VReg};
+use crate::description::{
+    Action, ActionKind, ClassId, Description, Features, FormKind, Input, Kind, MAX_SLOTS, Opcode, PhysReg, Recipe,
+    Scope, Slot, Step, SubIndex,
+};
+use crate::mir::Properties;
+use smallvec::SmallVec;
+
+/// The operand bound to each of a recipe's slots.
+pub(crate) type Slots = [Option<Operand>; MAX_SLOTS];
+
+/// The instructions that a recipe made, in order.
+pub(crate) type Made = SmallVec<[Inst; 4]>;
+
+/// Inserts recipes' instructions at one place. Temporaries are new virtual registers, even after allocation.
+pub(crate) struct Cook<'a> {
+    pub function: &'a mut Function,
+    pub target: &'a Description,
+    pub at: At,
+    pub origin: Origin,
+    pub made: Made,
+}
+
+struct Bound<'a>(&'a Slots, Features);
+
+impl Scope for Bound<'_> {
+    fn features(&self) -> Features {
+        self.1
+    }
+
+    fn number(&self, slot: Slot) -> Option<i64> {
+        self.0[usize::from(slot)]?.as_imm()
+    }
+
+    fn register(&self, slot: Slot) -> Option<PhysReg> {
+        self.0[usize::from(slot)]?.as_reg()?.reg.phys()
+    }
+}
+
+fn bind(operands: &[Operand]) -> Slots {
+    let mut slots = [None; MAX_SLOTS];
+    slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = Some(*operand));
+    slots
+}
+
+impl Function {
+    /// Does an action, such as a copy or a spill. `None` if the target has no way to do it on these operands.
+    pub fn act(
+        &mut self,
+        target: &Description,
+        at: At,
+        kind: ActionKind,
+        operands: &[Operand],
+        origin: Origin,
+    ) -> Option<Made> {
+        let action = self.find_action(target, kind, operands)?;
+        Some(Cook::new(self, target, at, origin).finish(&action.recipe, bind(operands)))
+    }
+
+    pub fn find_action<'t>(
+        &self,
+        target: &'t Description,
+        kind: ActionKind,
+        operands: &[Operand],
+    ) -> Option<&'t Action> {
+        target.actions[kind as usize].iter().find(|action| {
+            action.variables.iter().zip(operands).all(|(variable, operand)| self.fits(target, operand, variable.kind))
+                && self.allows(target, &action.recipe, operands)
+        })
+    }
+
+    /// The first of an instruction's forms of this kind that applies to its operands.
+    pub fn find_form<'t>(&self, target: &'t Description, inst: Inst, kind: FormKind) -> Option<&'t Recipe> {
+        let recipes = target[self[inst].opcode].forms.iter().filter(|form| form.kind == kind).map(|form| &form.recipe);
+        recipes.into_iter().find(|recipe| self.allows(target, recipe, self.explicit_operands(target, inst)))
+    }
+
+    /// Replaces an instruction by one of its forms. The last new instruction inherits the implicit operands and masks
+    /// that the description does not account for, and all inherit the flags and memory operands.
+    pub fn apply_form(&mut self, target: &Description, inst: Inst, recipe: &Recipe) -> Made {
+        let slots = bind(self.explicit_operands(target, inst));
+        let origin = self[inst].origin;
+        let made = Cook::new(self, target, At::Before(inst), origin).finish(recipe, slots);
+        self.remove(inst);
+        let info = &target[self[inst].opcode];
+        for &new in &made {
+            let old = self[inst];
+            (self[new].flags, self[new].memory, self[new].memory_count) = (old.flags, old.memory, old.memory_count);
+        }
+        let (mut writes, mut reads) = (info.writes.iter().peekable(), info.reads.iter().peekable());
+        for at in info.operands.len()..self.operands(inst).len() {
+            let operand = self.operands(inst)[at];
+            let is_described = operand.as_reg().filter(|register| register.is_implicit()).is_some_and(|register| {
+                let expected = if register.is_def() { &mut writes } else { &mut reads };
+                expected.next_if(|&&next| Reg::from(next) == register.reg).is_some()
+            });
+            if let Some(&last) = made.last().filter(|_| !is_described) {
+                self.push_operand(last, operand);
+            }
+        }
+        made
+    }
+
+    fn explicit_operands(&self, target: &Description, inst: Inst) -> &[Operand] {
+        &self.operands(inst)[..target[self[inst].opcode].operands.len()]
+    }
+
+    fn allows(&self, target: &Description, recipe: &Recipe, operands: &[Operand]) -> bool {
+        let features = self.options.features;
+        let holds = |guard| target.evaluate(guard, &Bound(&bind(operands), features)).is_some_and(|truth| truth != 0);
+        let can_view = |source: &Input| match *source {
+            Input::View(slot, class) => {
+                (operands.get(usize::from(slot)).and_then(|operand| operand.as_reg()?.reg.phys()))
+                    .is_none_or(|register| target.view(register, class).is_some())
+            }
+            _ => true,
+        };
+        recipe.requires.is_met(features)
+            && recipe.guard.is_none_or(holds)
+            && recipe.steps.iter().flat_map(|step| &step.operands).all(can_view)
+    }
+
+    fn fits(&self, target: &Description, operand: &Operand, kind: Kind) -> bool {
+        match (*operand, kind) {
+            (Operand::Reg(RegOperand { reg, sub, .. }), Kind::Register(class)) => match (reg.virt(), reg.phys()) {
+                (Some(register), _) if sub == SubIndex::WHOLE => target.is_subclass(self[register].class, class),
+                (Some(register), _) => {
+                    let own = self[register].class;
+                    target.subclass_with_part(own, sub, Some(class)) == Some(own)
+                }
+                (_, register) => register.is_some_and(|register| target[class].members.contains(register)),
+            },
+            (Operand::Imm(value), Kind::Immediate(range)) => target[range].holds(value),
+            (Operand::Block(_), Kind::Block) | (Operand::Frame(_), Kind::Frame) | (_, Kind::Any) => true,
+            (Operand::Symbol { .. }, Kind::Symbol) => true,
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Cook<'a> {
+    pub fn new(function: &'a mut Function, target: &'a Description, at: At, origin: Origin) -> Self {
+        Cook { function, target, at, origin, made: Made::new() }
+    }
+
+    fn finish(mut self, recipe: &Recipe, mut slots: Slots) -> Made {
+        recipe.steps.iter().for_each(|step| self.step(step, &mut slots));
+        self.made
+    }
+
+    /// Makes one instruction, narrowing or copying its virtual registers to the classes that it takes.
+    pub fn step(&mut self, step: &Step, slots: &mut Slots) {
+        let infos = &self.target[step.opcode].operands;
+        let mut operands = SmallVec::<[Operand; 8]>::new();
+        let mut late_copy = None;
+        for (at, &source) in step.operands.iter().enumerate() {
+            let (kind, is_def) = infos.get(at).map_or((Kind::Any, false), |info| (info.kind, info.is_def));
+            if let Input::Slot(slot) | Input::Undef(slot) = source
+                && slots[usize::from(slot)].is_none()
+            {
+                let class = if let Kind::Register(class) = kind { class } else { self.inferred_class(step, slots) };
+                slots[usize::from(slot)] = Some(Operand::read(self.function.new_vreg(class)));
+            }
+            let mut operand = self.operand(source, slots);
+            if let (Operand::Reg(register), Kind::Register(class)) = (operand, kind)
+                && !self.narrow(register, class)
+            {
+                let stand_in = self.function.new_vreg(class);
+                if is_def {
+                    late_copy = Some((operand, stand_in));
+                } else {
+                    self.emit(Opcode::COPY, &[Operand::def(stand_in), operand]);
+                }
+                operand = Operand::read(stand_in);
+            }
+            operands.push(operand);
+        }
+        self.emit(step.opcode, &operands);
+        if let Some((destination, stand_in)) = late_copy {
+            self.emit(Opcode::COPY, &[destination, Operand::read(stand_in)]);
+        }
+    }
+
+    pub fn emit(&mut self, opcode: Opcode, operands: &[Operand]) -> Inst {
+        let inst = self.function.build(self.target, self.at, opcode, operands, self.origin);
+        self.made.push(inst);
+        inst
+    }
+
+    /// What a source stands for. The loader and the recipe's guard have ruled out every failure.
+    pub fn operand(&mut self, source: Input, slots: &Slots) -> Operand {
+        let bound = |slot: Slot| slots[usize::from(slot)].expect("a recipe reads only slots that are bound");
+        match source {
+            Input::Slot(slot) => bound(slot),
+            Input::Register(register) => Operand::read(register),
+            Input::Number(number) => Operand::Imm(number),
+            Input::Computed(expr) => {
+                let value = self.target.evaluate(expr, &Bound(slots, self.function.options.features));
+                Operand::Imm(value.expect("the guard covers the recipe's numbers"))
+            }
+            Input::Modified(slot, modifier) => match bound(slot) {
+                Operand::Symbol { symbol, offset, .. } => Operand::Symbol { symbol, offset, modifier },
+                other => other,
+            },
+            Input::Undef(slot) | Input::Part(slot, _) | Input::View(slot, _) => {
+                let Some(register) = bound(slot).as_reg() else { return bound(slot) };
+                match source {
+                    Input::Part(_, index) => self.part(register, index),
+                    Input::View(_, class) => self.view(register, class),
+                    _ => Operand::Reg(RegOperand { flags: register.flags | RegFlags::UNDEF, ..register }),
+                }
+            }
+        }
+    }
+
+    fn part(&mut self, whole: RegOperand, index: SubIndex) -> Operand {
+        const HAS_PART: &str = "a recipe names only sub-registers that its classes have";
+        if let Some(register) = whole.reg.phys() {
+            return Operand::register(
+                self.target.sub_register(register, index).expect(HAS_PART),
+                whole.sub,
+                whole.flags,
+            );
+        }
+        let sub = self.target.compose(whole.sub, index).expect(HAS_PART);
+        if let Some(register) = whole.reg.virt() {
+            let class = self.target.subclass_with_part(self.function[register].class, sub, None);
+            self.function[register].class = class.expect(HAS_PART);
+        }
+        Operand::Reg(RegOperand { sub, ..whole })
+    }
+
+    fn view(&mut self, source: RegOperand, class: ClassId) -> Operand {
+        let Some(register) = source.reg.virt() else {
+            let viewed = source.reg.phys().and_then(|register| self.target.view(register, class));
+            return Operand::register(viewed.unwrap_or(PhysReg::NONE), source.sub, source.flags);
+        };
+        let target = self.target;
+        let own = self.function[register].class;
+        let bits = if source.sub == SubIndex::WHOLE { target[own].bits } else { target[source.sub].bits };
+        let low = |class: ClassId, bits| {
+            target.sub_index_at(0, bits).filter(|&low| target[class].lanes & !target[low].lanes != 0)
+        };
+        match (low(own, target[class].bits).filter(|_| target[class].bits < bits), low(class, bits)) {
+            (Some(index), _) => self.part(source, index),
+            (_, Some(index)) => Operand::read(self.widen(source, index, class)),
+            _ if self.narrow(source, class) => Operand::Reg(source),
+            _ => {
+                let copy = self.function.new_vreg(class);
+                self.emit(Opcode::COPY, &[Operand::def(copy), Operand::Reg(source)]);
+                Operand::read(copy)
+            }
+        }
+    }
+
+    fn widen(&mut self, source: RegOperand, index: SubIndex, class: ClassId) -> VReg {
+        let wide = self.function.new_vreg(class);
+        if self.function.properties.contains(Properties::SSA) {
+            let rest = self.function.new_vreg(class);
+            self.emit(Opcode::IMPLICIT_DEF, &[Operand::def(rest)]);
+            let operands =
+                [Operand::def(wide), Operand::read(rest), Operand::Reg(source), Operand::Imm(index.0.into())];
+            self.emit(Opcode::INSERT_SUBREG, &operands);
+        } else {
+            self.emit(Opcode::COPY, &[Operand::register(wide, index, RegFlags::UNDEF), Operand::Reg(source)]);
+        }
+        wide
+    }
+
+    /// Makes a register operand acceptable as `class`, if narrowing its own class can.
+    fn narrow(&mut self, operand: RegOperand, class: ClassId) -> bool {
+        let Some(register) = operand.reg.virt() else { return true };
+        if operand.sub == SubIndex::WHOLE {
+            return self.function.constrain(self.target, register, class);
+        }
+        let narrowed = self.target.subclass_with_part(self.function[register].class, operand.sub, Some(class));
+        narrowed.map(|class| self.function[register].class = class).is_some()
+    }
+
+    /// The class of a temporary that a shared opcode defines: that of the register it copies, or else the first that
+    /// has the sub-register which the step names last.
+    fn inferred_class(&self, step: &Step, slots: &Slots) -> ClassId {
+        let target = self.target;
+        let source = |&source: &Input| match source {
+            Input::Slot(slot) => Some(slots[usize::from(slot)]?.as_reg()?.reg),
+            Input::Register(register) => Some(register.into()),
+            _ => None,
+        };
+        let suits = |class: ClassId| match step.operands[..] {
+            [_, Input::View(_, wanted)] => class == wanted,
+            [.., Input::Number(index)] => target[class].lanes & !target[SubIndex(index as u8)].lanes != 0,
+            _ => step.operands.iter().find_map(source).is_none_or(|reg| match reg.virt() {
+                Some(register) => self.function[register].class == class,
+                None => reg.phys().is_some_and(|register| target[class].members.contains(register)),
+            }),
+        };
+        target.classes.ids().find(|&class| suits(class)).unwrap_or_default()
+    }
+}
