@@ -1,5 +1,6 @@
 //! lowr turns LLVM IR into machine code.
 
+mod analysis;
 mod description;
 mod emit;
 mod ir;

@@ -1,0 +1,56 @@
+//! Facts derived from a function, each computed on first use and kept until a pass makes it stale.
+
+mod cfg;
+mod dominators;
+mod frequencies;
+mod live_units;
+mod loops;
+
+pub(crate) use cfg::*;
+pub(crate) use dominators::*;
+pub(crate) use frequencies::*;
+pub(crate) use live_units::*;
+pub(crate) use loops::*;
+
+use crate::description::Description;
+use crate::mir::{Changed, Function};
+use std::cell::OnceCell;
+
+#[derive(Default)]
+pub(crate) struct Analyses {
+    cfg: OnceCell<Cfg>,
+    dominators: OnceCell<Dominators>,
+    loops: OnceCell<Loops>,
+    frequencies: OnceCell<Frequencies>,
+    live_units: OnceCell<LiveUnits>,
+}
+
+impl Analyses {
+    pub fn cfg(&self, function: &Function) -> &Cfg {
+        self.cfg.get_or_init(|| Cfg::new(function))
+    }
+
+    pub fn dominators(&self, function: &Function) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(function, self.cfg(function)))
+    }
+
+    pub fn loops(&self, function: &Function) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(function, self.cfg(function), self.dominators(function)))
+    }
+
+    pub fn frequencies(&self, function: &Function) -> &Frequencies {
+        self.frequencies.get_or_init(|| estimate_frequencies(function, self.cfg(function), self.loops(function)))
+    }
+
+    pub fn live_units(&self, function: &Function, target: &Description) -> &LiveUnits {
+        self.live_units.get_or_init(|| LiveUnits::new(function, target, self.cfg(function)))
+    }
+
+    pub fn invalidate(&mut self, changed: Changed) {
+        match changed {
+            Changed::Nothing => {}
+            Changed::KeepingIntervals | Changed::Instructions => self.live_units = OnceCell::new(),
+            Changed::ControlFlow => *self = Analyses::default(),
+        }
+    }
+}
