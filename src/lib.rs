@@ -5,6 +5,7 @@ mod description;
 mod emit;
 mod ir;
 mod mir;
+mod mir_text;
 mod support;
 
 pub use support::{Diagnostic, Severity};

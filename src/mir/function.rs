@@ -1,6 +1,6 @@
 //! A function's data: flat vectors, with each block's instructions in a doubly linked list.
 
-use super::{Cfi, CfiId, Frame, FramePointer, Level, MemoryOperand, Operand, RegOperand, TextMarks, VReg};
+use super::{Carried, Cfi, CfiId, Frame, FramePointer, Level, MemoryOperand, Operand, RegOperand, TextMarks, VReg};
 use crate::description::{ClassId, Features, Opcode, PhysReg};
 use crate::ir::{BlockAddressId, GlobalId};
 use crate::support::{IndexVec, Slice, index_type};
@@ -17,7 +17,7 @@ index_type!(pub(crate) NameId);
 pub(super) const NO_INST: Inst = Inst(u32::MAX);
 
 /// Where an instruction came from: a byte offset in the module's source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Origin(pub u32);
 
 bitflags::bitflags! {
@@ -138,6 +138,8 @@ pub(crate) struct Function {
     pub names: IndexVec<NameId, Cow<'static, str>>,
     /// What the text said, if the function was read from MIR and no pass has changed it.
     pub marks: Option<Box<TextMarks>>,
+    /// What the text said that only the printer reads, if the function was read from MIR.
+    pub carried: Option<Box<Carried>>,
     pub(super) instructions: IndexVec<Inst, InstData>,
     pub(super) operands: Vec<Operand>,
     pub(super) memory: Vec<MemoryOperand>,

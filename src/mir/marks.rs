@@ -8,6 +8,8 @@ use crate::support::{IndexVec, Span};
 pub(crate) struct TextMarks {
     pub name: Span,
     pub tracks_liveness: bool,
+    /// Entries of the YAML mapping that count instructions, such as `callSites`.
+    pub entries: Vec<Span>,
     pub blocks: IndexVec<Block, BlockMarks>,
     pub instructions: IndexVec<Inst, InstMarks>,
 }
@@ -24,6 +26,10 @@ pub(crate) struct BlockMarks {
 pub(crate) struct InstMarks {
     pub span: Span,
     pub operands: Vec<OperandMarks>,
+    /// Promises such as `nsw`, which a pass could break: bit N stands for the Nth that `mir_text` knows.
+    pub promises: u32,
+    /// The memory operands with their alias metadata; empty if there are none or their spelling is outdated.
+    pub memory: Span,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

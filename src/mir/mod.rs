@@ -3,6 +3,7 @@
 //! Text round trips keep the numbers of blocks, virtual registers and stack slots, but not those of instructions, so
 //! no decision may depend on an `Inst`'s number. Predecessors, kill and dead flags and live-ins are derived.
 
+mod carried;
 mod control;
 mod edit;
 mod env;
@@ -13,6 +14,7 @@ mod memory;
 mod operand;
 mod recipe;
 
+pub(crate) use carried::*;
 pub(crate) use control::*;
 pub(crate) use edit::*;
 pub(crate) use env::*;
