@@ -6,6 +6,7 @@ mod emit;
 mod ir;
 mod mir;
 mod mir_text;
+mod passes;
 mod support;
 
 pub use support::{Diagnostic, Severity};

@@ -1,0 +1,196 @@
+//! Decides which registers to save and where every stack object goes.
+
+use super::Survey;
+use crate::description::{ActionKind, Description, PhysReg};
+use crate::mir::{Env, Function, Operand, SlotKind, StackSlot};
+use crate::passes::scavenger::Emergency;
+use crate::support::Result;
+
+/// A depth is a distance in bytes below the CFA.
+#[derive(Default)]
+pub(super) struct Layout {
+    pub word: i64,
+    pub pushed: Vec<PhysReg>,
+    pub spilled: Vec<(PhysReg, StackSlot)>,
+    /// The depth of the stack pointer on entry, after the pushes, during the spills, and in the body. When the stack is
+    /// realigned, the last only says where the locals lie from the stack pointer.
+    pub entry_depth: i64,
+    pub push_depth: i64,
+    pub spill_depth: i64,
+    pub depth: i64,
+    /// The depth of the frame pointer, if there is one.
+    pub frame_pointer: Option<i64>,
+    pub realignment: Option<i64>,
+    pub has_base_pointer: bool,
+    /// Dynamic `alloca`s move the stack pointer.
+    pub is_variable: bool,
+    /// Within reach of any spill, for the scavenger.
+    pub emergency: Option<Emergency>,
+}
+
+pub(super) fn round_up(bytes: i64, alignment: i64) -> i64 {
+    (bytes + alignment - 1) & -alignment
+}
+
+impl Layout {
+    pub fn new(function: &mut Function, env: &Env, survey: &Survey) -> Result<Layout> {
+        let target = env.target;
+        let word = i64::from(target.pointer.bytes());
+        let entry_depth = if target.frame.return_address_is_pushed { word } else { 0 };
+        let mut layout = Layout { word, entry_depth, is_variable: function.has_variable_frame(), ..Layout::default() };
+        layout.has_base_pointer = function.uses_base_pointer(target);
+        let mut locals = locals_by_density(function, survey);
+        let extent = check_size(function, env, survey)?;
+        if function.realigns_stack(target) {
+            layout.realignment = function.frame.objects.iter().map(|object| i64::from(object.alignment)).max();
+        }
+        let mut depth = layout.place_saved(function, target, survey);
+        let is_large = extent + depth + layout.realignment.unwrap_or(0) + 2 * word > survey.reach;
+        let emergency = is_large.then(|| function.frame.allocate(SlotKind::Spill, word as u64, word as u32));
+        locals.splice(..0, emergency);
+        // The densest objects go nearest to the register that addresses them.
+        if layout.frame_pointer.is_none() || layout.realignment.is_some() {
+            locals.reverse();
+        }
+        let saved_depth = depth;
+        for slot in locals {
+            let object = &mut function.frame.objects[slot];
+            depth = round_up(depth + object.size as i64, object.alignment.max(1).into());
+            object.offset = -depth;
+        }
+        layout.place_stack_pointer(function, target, survey, saved_depth, depth);
+        layout.emergency =
+            emergency.map(|slot| Emergency { slot, address: layout.address(function, target, slot, layout.depth) });
+        function.frame.size = (layout.depth - entry_depth) as u64;
+        Ok(layout)
+    }
+
+    pub fn saved(&self) -> impl Iterator<Item = PhysReg> {
+        self.pushed.iter().copied().chain(self.spilled.iter().map(|&(register, _)| register))
+    }
+
+    /// Whether the function needs no prologue.
+    pub fn is_empty(&self) -> bool {
+        self.depth == self.entry_depth && self.saved().next().is_none()
+    }
+
+    /// A register and an offset from it that reach a slot while the stack pointer is at `depth`.
+    pub fn address(&self, function: &Function, target: &Description, slot: StackSlot, depth: i64) -> (PhysReg, i64) {
+        let object = &function.frame.objects[slot];
+        match self.frame_pointer {
+            Some(pointer) if object.is_fixed || self.realignment.is_none() => {
+                (target.frame.frame_pointer, object.offset + pointer)
+            }
+            _ if self.has_base_pointer => (target.frame.base_pointer, object.offset + self.depth),
+            _ => (target.frame.stack_pointer, object.offset + depth),
+        }
+    }
+
+    /// Returns the depth that the saved registers reach.
+    fn place_saved(&mut self, function: &mut Function, target: &Description, survey: &Survey) -> i64 {
+        let can_push = |register: &PhysReg| {
+            let can = |kind| function.find_action(target, kind, &[Operand::read(*register)]).is_some();
+            can(ActionKind::Push) && can(ActionKind::Pop)
+        };
+        let (pushed, spilled): (Vec<_>, Vec<_>) =
+            registers_to_save(function, target, survey).into_iter().partition(can_push);
+        if function.uses_frame_pointer(target) {
+            let position = pushed.iter().position(|&register| register == target.frame.frame_pointer);
+            self.frame_pointer = Some(position.map_or(0, |at| self.entry_depth + (at as i64 + 1) * self.word));
+        }
+        let mut depth = self.entry_depth;
+        let mut place = |register: PhysReg, bytes: i64| {
+            depth = round_up(depth + bytes, bytes);
+            let slot = function.frame.allocate_fixed(-depth, bytes as u64, bytes as u32, false);
+            (function.frame.objects[slot].kind, function.frame.objects[slot].saves) = (SlotKind::Spill, register);
+            (register, slot)
+        };
+        pushed.iter().for_each(|&register| _ = place(register, self.word));
+        self.spilled =
+            spilled.into_iter().map(|register| place(register, (target[register].bits / 8).into())).collect();
+        self.push_depth = self.entry_depth + pushed.len() as i64 * self.word;
+        self.pushed = pushed;
+        depth
+    }
+
+    fn place_stack_pointer(
+        &mut self,
+        function: &Function,
+        target: &Description,
+        survey: &Survey,
+        saved: i64,
+        used: i64,
+    ) {
+        let rules = &target.frame;
+        let is_leaf = !survey.has_calls && !self.is_variable && self.realignment.is_none();
+        // Where calls push, the stack is aligned only at a call.
+        let alignment = if is_leaf && rules.return_address_is_pushed { self.word } else { rules.alignment.into() };
+        let red_zone = if is_leaf && function.options.may_use_red_zone { rules.red_zone.into() } else { 0 };
+        let outgoing = if self.is_variable { 0 } else { survey.outgoing };
+        self.depth = round_up((used + outgoing - red_zone).max(saved), self.realignment.unwrap_or(alignment));
+        let pointer = Operand::read(rules.stack_pointer);
+        let takes_one_step = |bytes: i64| {
+            let action = function.find_action(target, ActionKind::AddOffset, &[pointer, pointer, Operand::Imm(bytes)]);
+            action.is_some_and(|action| action.recipe.steps.len() == 1)
+        };
+        self.spill_depth = if self.spilled.is_empty() {
+            self.push_depth
+        } else if takes_one_step(self.depth) {
+            self.depth
+        } else {
+            round_up(saved, alignment)
+        };
+    }
+}
+
+/// In the order to save them.
+fn registers_to_save(function: &Function, target: &Description, survey: &Survey) -> Vec<PhysReg> {
+    let rules = &target.frame;
+    let is_written = |register: PhysReg| target.units(register).any(|unit| survey.written.contains(unit));
+    let has_frame_pointer = function.uses_frame_pointer(target);
+    let keeps_link = has_frame_pointer || survey.has_calls || is_written(rules.return_address);
+    let special = [
+        (rules.return_address, keeps_link && !rules.return_address_is_pushed),
+        (rules.frame_pointer, has_frame_pointer),
+        (rules.base_pointer, function.uses_base_pointer(target)),
+    ];
+    let mut saved: Vec<_> = special.iter().filter(|(_, is_saved)| *is_saved).map(|&(register, _)| register).collect();
+    let mask = target.conventions[usize::from(function.options.convention)].preserves;
+    for &register in &target[mask].saved {
+        if is_written(register) && !saved.contains(&register) {
+            saved.push(register);
+        }
+    }
+    saved
+}
+
+/// The objects that need a place, those with the most references for each byte first.
+fn locals_by_density(function: &Function, survey: &Survey) -> Vec<StackSlot> {
+    let objects = &function.frame.objects;
+    let needs_place = |slot: &StackSlot| {
+        let object = &objects[*slot];
+        !object.is_fixed && matches!(object.kind, SlotKind::Local | SlotKind::Spill) && survey.references[*slot] > 0
+    };
+    let mut locals: Vec<_> = objects.ids().filter(needs_place).collect();
+    locals.sort_by_cached_key(|&slot| {
+        let density = (u64::from(survey.references[slot]) << 16) / objects[slot].size.max(1);
+        std::cmp::Reverse((density, objects[slot].alignment))
+    });
+    locals
+}
+
+/// Bounds the bytes that the objects and outgoing arguments span, and refuses more than a pointer could.
+fn check_size(function: &Function, env: &Env, survey: &Survey) -> Result<i64> {
+    let spans = function.frame.objects.iter().map(|object| {
+        let distance = if object.is_fixed { object.offset.unsigned_abs() } else { object.alignment.into() };
+        u128::from(object.size) + u128::from(distance)
+    });
+    let bytes =
+        spans.sum::<u128>() + u128::from(survey.outgoing.unsigned_abs() + u64::from(env.target.frame.alignment));
+    let limit = 1 << (env.target.pointer.bits() - 1).min(60);
+    if bytes >= limit {
+        let origin = function.origin_at_end(function.entry());
+        return Err(env.error_at(origin, format!("this function's stack frame is over the limit of {limit} bytes")));
+    }
+    Ok(bytes as i64)
+}

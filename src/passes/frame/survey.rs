@@ -1,0 +1,93 @@
+//! One walk over a function that finds all it needs of its frame.
+
+use crate::analysis::add_written_units;
+use crate::description::{Description, Immediate, Kind, Traits, UnitSet};
+use crate::mir::{Block, Function, Inst, Operand, StackSlot};
+use crate::support::{BitSet, IndexVec};
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub written: UnitSet,
+    /// Tail calls do not count.
+    pub has_calls: bool,
+    /// The most bytes of stack arguments that a call takes.
+    pub outgoing: i64,
+    pub references: IndexVec<StackSlot, u32>,
+    /// The largest frame whose slots every instruction can reach by its own offset.
+    pub reach: i64,
+    /// The instructions that name a slot or bracket a call, in layout order.
+    pub sites: Vec<Inst>,
+    /// The blocks that call or use a slot.
+    pub users: BitSet<Block>,
+    pub returns: Vec<Block>,
+}
+
+impl Survey {
+    pub fn new(function: &Function, target: &Description) -> Survey {
+        let references = IndexVec::filled(function.frame.objects.len(), 0);
+        let mut survey = Survey { references, reach: i64::MAX, ..Survey::default() };
+        function.all_insts().for_each(|inst| survey.visit(function, target, inst));
+        survey
+    }
+
+    fn visit(&mut self, function: &Function, target: &Description, inst: Inst) {
+        let (info, operands) = (&target[function[inst].opcode], function.operands(inst));
+        if info.is(Traits::RETURN) {
+            self.returns.push(function.block_of(inst));
+        } else {
+            add_written_units(&mut self.written, function, target, inst);
+            if info.is(Traits::CALL) {
+                self.has_calls = true;
+                self.users.insert(function.block_of(inst));
+            }
+        }
+        if info.is(Traits::CALL_START) {
+            self.outgoing = self.outgoing.max(argument_bytes(function, inst));
+        }
+        let mut is_site = info.is(Traits::CALL_START | Traits::CALL_END);
+        for (at, operand) in operands.iter().enumerate() {
+            let Operand::Frame(slot) = *operand else { continue };
+            is_site = true;
+            if !info.is(Traits::META) {
+                self.references[slot] += 1;
+                self.users.insert(function.block_of(inst));
+                let reach = offset_field(function, target, inst, at).map_or(0, |field| {
+                    ((1 << (field.range.bits - 1).min(62)) - 1i64).saturating_sub(field.value.saturating_abs())
+                });
+                self.reach = self.reach.min(reach);
+            }
+        }
+        if is_site {
+            self.sites.push(inst);
+        }
+    }
+}
+
+pub(super) fn argument_bytes(function: &Function, bracket: Inst) -> i64 {
+    function.operands(bracket).first().and_then(Operand::as_imm).unwrap_or(0)
+}
+
+pub(super) struct OffsetField<'t> {
+    pub at: usize,
+    pub value: i64,
+    pub range: &'t Immediate,
+}
+
+/// The number that an instruction adds to the slot at operand `base`: its address's offset, or else the next operand.
+pub(super) fn offset_field<'t>(
+    function: &Function,
+    target: &'t Description,
+    inst: Inst,
+    base: usize,
+) -> Option<OffsetField<'t>> {
+    let info = &target[function[inst].opcode];
+    let at = match info.address {
+        Some((composite, first)) => {
+            let mode = target[composite].address.as_ref().filter(|mode| usize::from(first + mode.base) == base)?;
+            usize::from(first + mode.offset)
+        }
+        None => base + 1,
+    };
+    let Kind::Immediate(range) = info.operands.get(at)?.kind else { return None };
+    Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range: &target[range] })
+}
