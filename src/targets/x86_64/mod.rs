@@ -1,0 +1,15 @@
+//! x86-64: its description, and hooks for what a description cannot say.
+
+mod encode;
+
+macro_rules! embed {
+    ($($name:literal)*) => { &[$(($name, include_str!($name))),*] };
+}
+
+/// The description's files by name, the main one first.
+pub(crate) const FILES: &[(&str, &str)] = embed!(
+    "x86_64.target" "features.target" "registers.target" "flags.target" "moves.target" "integer.target"
+    "atomic.target" "control.target" "sse.target" "packed.target"
+);
+
+pub(crate) struct Hooks;
