@@ -109,6 +109,8 @@ pub(crate) struct Instruction {
     pub reads: SmallVec<[PhysReg; 4]>,
     pub syntax: Vec<Piece>,
     pub encoding: Encoding,
+    /// Those of its format.
+    pub relocations: Vec<super::FieldRelocation>,
     pub meaning: Vec<Statement>,
     pub forms: Vec<Form>,
     /// Each operand that can be in memory, with the opcode that has it there. That opcode has the other operands in
@@ -165,7 +167,9 @@ pub(crate) enum Argument {
 }
 
 super::named_constants! {
-    FormKind { Commuted "commuted" Inverse "inverse" Untied "untied" Long "long" Short "short" Expands "expands" }
+    FormKind {
+        Commuted "commuted" Inverse "inverse" Untied "untied" Long "long" Short "short" Expands "expands" Emits "emits"
+    }
 }
 
 /// Another way to write an instruction. The recipe's first slots are the instruction's explicit operands.

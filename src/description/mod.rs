@@ -5,6 +5,7 @@ mod expr;
 mod features;
 mod instructions;
 mod op;
+mod output;
 mod registers;
 mod rules;
 mod ty;
@@ -14,6 +15,7 @@ pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
 pub(crate) use op::*;
+pub(crate) use output::*;
 pub(crate) use registers::*;
 pub(crate) use rules::*;
 pub(crate) use ty::*;
@@ -39,6 +41,7 @@ pub(crate) struct Description {
     pub layout: String,
     pub pointer: Ty,
     pub elf_machine: u16,
+    pub output: OutputRules,
     pub comment: String,
     pub function_alignment: u32,
     pub loop_alignment: u32,

@@ -1,5 +1,125 @@
 //! Assembly text, encoding, ELF and unwind tables.
+//!
+//! Workers turn finished functions into self-contained [`Piece`]s, in any order and on any thread. [`Emitter::finish`]
+//! then joins the pieces with the module's variables, so the output does not depend on how the work was shared.
 
+mod assembly;
+mod attributes;
+mod elf;
+mod encode;
+mod forms;
+mod fragments;
 mod hooks;
+mod listing;
+mod names;
+mod object;
+mod sections;
+mod survey;
+mod unwind;
 
 pub(crate) use hooks::{EmitHooks, Fixup};
+
+use crate::description::{Description, Features};
+use crate::ir::{BlockAddressId, GlobalId, Module};
+use crate::mir::{Function, Origin};
+use crate::support::{Diagnostic, Result, Span};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Assembly,
+    Object,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct EmitOptions {
+    pub format: Format,
+    /// Those of the module as a whole, `Features::PIC` among them. The file's header adds those of its functions.
+    pub features: Features,
+    pub function_sections: bool,
+    pub data_sections: bool,
+}
+
+/// Shared by all workers.
+pub(crate) struct Emitter<'a> {
+    module: &'a Module,
+    target: &'a Description,
+    hooks: Option<&'a dyn EmitHooks>,
+    options: EmitOptions,
+    names: names::Names,
+    sections: sections::Sections,
+    block_addresses: FxHashMap<GlobalId, Vec<BlockAddressId>>,
+}
+
+/// One function's part of the output.
+pub(crate) struct Piece {
+    features: Features,
+    contents: Contents,
+}
+
+enum Contents {
+    Text(Vec<u8>),
+    Code(Box<fragments::Code>),
+}
+
+impl<'a> Emitter<'a> {
+    /// Refuses a module that has something which cannot be written.
+    pub fn new(
+        module: &'a Module,
+        target: &'a Description,
+        hooks: Option<&'a dyn EmitHooks>,
+        options: EmitOptions,
+    ) -> Result<Self> {
+        if let Some(&(_, span)) = module.assembly.iter().find(|(line, _)| !line.trim_ascii().is_empty()) {
+            return Err(Diagnostic::error("`module asm` is not supported").at(span).in_source(&module.source));
+        }
+        let names = names::Names::new(module, target, options)?;
+        let sections = sections::Sections::new(module, options)?;
+        let mut block_addresses = FxHashMap::<_, Vec<_>>::default();
+        for (id, address) in module.block_addresses.entries() {
+            block_addresses.entry(address.function).or_default().push(id);
+        }
+        Ok(Emitter { module, target, hooks, options, names, sections, block_addresses })
+    }
+
+    /// Prints or encodes a function that has been through every pass.
+    pub fn function(&self, function: &Function) -> Result<Piece> {
+        let survey = self.survey(function)?;
+        let contents = match self.options.format {
+            Format::Assembly => Contents::Text(self.list_function(function, &survey)?),
+            Format::Object => Contents::Code(Box::new(self.encode_function(function, &survey)?)),
+        };
+        Ok(Piece { features: function.options.features, contents })
+    }
+
+    /// The whole file, from the pieces of the functions in their order.
+    pub fn finish(&self, pieces: Vec<Piece>) -> Result<Vec<u8>> {
+        let features = pieces.iter().fold(self.options.features, |all, piece| all.with(piece.features, true));
+        let (mut texts, mut codes) = (Vec::new(), Vec::new());
+        for piece in pieces {
+            match piece.contents {
+                Contents::Text(text) => texts.push(text),
+                Contents::Code(code) => codes.push(*code),
+            }
+        }
+        match self.options.format {
+            Format::Assembly => Ok(self.write_assembly(features, texts)),
+            Format::Object => self.write_object(features, codes),
+        }
+    }
+
+    fn pointer_bytes(&self) -> u8 {
+        self.target.pointer.bytes() as u8
+    }
+
+    fn error_at(&self, origin: Origin, message: String) -> Diagnostic {
+        let source = &self.module.source;
+        Diagnostic::error(message).at(Span::rest_of_line(source, origin.0)).in_source(source)
+    }
+}
+
+/// An error that cites a global's definition.
+fn error_in(module: &Module, global: GlobalId, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(message).at(module.globals[global].span).in_source(&module.source)
+}

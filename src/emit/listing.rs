@@ -1,0 +1,213 @@
+//! Prints one function as assembly text, with its constants and jump tables.
+
+use super::Emitter;
+use super::assembly::Text;
+use super::forms::{Forms, MOST_REWRITES, physical};
+use super::names::{Label, write_number, write_offset};
+use super::survey::Survey;
+use crate::description::{FormKind, ModifierId, Opcode, Piece, Position, Traits};
+use crate::mir::{Block, Cfi, Function, Inst, Operand, Symbol};
+use crate::support::Result;
+
+struct Listing<'a> {
+    emitter: &'a Emitter<'a>,
+    function: &'a Function,
+    forms: Forms<'a>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn list_function(&self, function: &Function, survey: &Survey) -> Result<Vec<u8>> {
+        let (global, features) = (function.global, function.options.features);
+        let listing = Listing { emitter: self, function, forms: Forms { target: self.target, features } };
+        let mut text = Text::new(self, function.inst_count() * 12);
+        text.line("");
+        listing.constants(&mut text, survey);
+        text.switch(self.section_of(global));
+        text.directives(Position::BeforeFunction, features, Some(global));
+        text.declare(global, "function");
+        text.align(survey.alignment);
+        text.define(global);
+        listing.blocks(&mut text, survey)?;
+        text.directives(Position::AfterFunction, features, Some(global));
+        text.label(Label::FunctionEnd, global.0).line(":");
+        text.put("\t.size\t").global(global).put(", ").label(Label::FunctionEnd, global.0);
+        text.put("-").global(global).line("");
+        listing.jump_tables(&mut text, survey);
+        Ok(text.out)
+    }
+}
+
+impl Listing<'_> {
+    fn constants(&self, text: &mut Text, survey: &Survey) {
+        for &id in &survey.constants {
+            let constant = &self.function.constants[id];
+            text.switch(self.emitter.sections.of_constant(constant));
+            text.align(constant.alignment.into());
+            self.write_label(&mut text.out, Label::Constant, id.0);
+            text.line(":").words(&constant.bytes, 8);
+        }
+    }
+
+    fn jump_tables(&self, text: &mut Text, survey: &Survey) {
+        let size = if survey.has_relative_tables { 4 } else { self.emitter.pointer_bytes() };
+        for &table in &survey.jump_tables {
+            text.switch(self.emitter.sections.of_jump_tables(self.function.global));
+            text.align(size.into());
+            self.write_label(&mut text.out, Label::JumpTable, table.0);
+            text.line(":");
+            for block in &self.function.jump_tables[table] {
+                self.write_label(&mut text.word(size).out, Label::Block, block.0);
+                if survey.has_relative_tables {
+                    self.write_label(&mut text.put("-").out, Label::JumpTable, table.0);
+                }
+                text.line("");
+            }
+        }
+    }
+
+    fn blocks(&self, text: &mut Text, survey: &Survey) -> Result<()> {
+        let (emitter, function) = (self.emitter, self.function);
+        let mut addresses: Vec<(Block, u32)> = survey.block_addresses.iter().map(|&(id, at)| (at, id.0)).collect();
+        addresses.sort_unstable();
+        if function.options.needs_unwind_table {
+            text.line("\t.cfi_startproc");
+        }
+        for &block in &function.layout {
+            text.align(function[block].alignment.into());
+            let own = addresses[addresses.partition_point(|&(at, _)| at < block)..].iter();
+            for &(_, address) in own.take_while(|&&(at, _)| at == block) {
+                text.label(Label::BlockAddress, address).line(":");
+            }
+            if survey.is_named[block] {
+                self.write_label(&mut text.out, Label::Block, block.0);
+                text.line(":");
+            } else if block != function.entry() {
+                text.put(&emitter.target.comment).put(" %bb.").number(block.0.into()).line(":");
+            }
+            for inst in function.insts(block) {
+                self.inst(text, inst).map_err(|fault| {
+                    let name = &emitter.target[function[inst].opcode].name;
+                    emitter.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))
+                })?;
+            }
+        }
+        if function.options.needs_unwind_table {
+            text.line("\t.cfi_endproc");
+        }
+        Ok(())
+    }
+
+    fn inst(&self, text: &mut Text, inst: Inst) -> Result<(), String> {
+        let (opcode, operands) = (self.function[inst].opcode, self.function.operands(inst));
+        let info = &self.forms.target[opcode];
+        match (opcode, operands) {
+            (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) if self.function.options.needs_unwind_table => {
+                self.unwind_directive(text, self.function.cfi[cfi])
+            }
+            _ if info.is(Traits::META | Traits::DEBUG) => Ok(()),
+            _ => self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES),
+        }
+    }
+
+    fn instruction(&self, out: &mut Vec<u8>, opcode: Opcode, operands: &[Operand], depth: usize) -> Result<(), String> {
+        let target = self.forms.target;
+        // An assembler's own macro reads better than what it stands for.
+        let is_macro =
+            !target[opcode].syntax.is_empty() && self.forms.find(FormKind::Emits, opcode, operands).is_some();
+        let short = if is_macro { None } else { self.forms.shortest(opcode, operands) };
+        let (opcode, operands) = short.as_ref().map_or((opcode, operands), |short| (short.opcode, &short.operands));
+        if target[opcode].syntax.is_empty() {
+            let steps = self.forms.steps(FormKind::Emits, opcode, operands).filter(|_| depth > 0);
+            let steps = steps.ok_or("it is a pseudo-instruction")?;
+            return steps.iter().try_for_each(|step| self.instruction(out, step.opcode, &step.operands, depth - 1));
+        }
+        let start = out.len();
+        out.push(b'\t');
+        self.write_pieces(out, &target[opcode].syntax, operands)?;
+        if let Some(gap) = out[start..].iter_mut().find(|byte| **byte == b' ') {
+            *gap = b'\t';
+        }
+        out.push(b'\n');
+        Ok(())
+    }
+
+    fn write_pieces(&self, out: &mut Vec<u8>, pieces: &[Piece], operands: &[Operand]) -> Result<(), String> {
+        let target = self.forms.target;
+        for piece in pieces {
+            match *piece {
+                Piece::Text(ref text) => out.extend_from_slice(text.as_bytes()),
+                Piece::Operand(slot) => self.write_operand(out, &operands[usize::from(slot)]),
+                Piece::Word(table, slot) => {
+                    let key = operands[usize::from(slot)].as_imm();
+                    let entry = target[table].words.iter().find(|(number, _)| Some(*number) == key);
+                    out.extend_from_slice(entry.ok_or("an operand has no spelling")?.1.as_bytes());
+                }
+                Piece::Composite(id, slot) => {
+                    let fields = &operands[usize::from(slot)..][..target[id].fields.len()];
+                    if target[id].syntax.is_empty() {
+                        let hooks = self.emitter.hooks.ok_or_else(|| format!("`{}` has no syntax", target[id].name))?;
+                        hooks
+                            .write_composite(target, id, fields, out, &mut |field, out| self.write_operand(out, field));
+                    } else {
+                        self.write_pieces(out, &target[id].syntax, fields)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_operand(&self, out: &mut Vec<u8>, operand: &Operand) {
+        match *operand {
+            Operand::Imm(number) => write_number(out, number),
+            Operand::Block(block) => self.write_label(out, Label::Block, block.0),
+            Operand::Symbol { symbol, offset, modifier } => self.write_reference(out, symbol, offset.into(), modifier),
+            _ => out.extend_from_slice(self.forms.target[physical(operand).unwrap_or_default()].syntax.as_bytes()),
+        }
+    }
+
+    /// The offset goes inside a modifier that surrounds the symbol, and after one that only follows it.
+    fn write_reference(&self, out: &mut Vec<u8>, symbol: Symbol, offset: i64, modifier: ModifierId) {
+        let (before, after) = &self.forms.target[modifier].syntax;
+        let (inside, outside) = if before.is_empty() { (0, offset) } else { (offset, 0) };
+        let names = &self.emitter.names;
+        out.extend_from_slice(before.as_bytes());
+        match symbol {
+            Symbol::Global(global) if names.has_local_name(global) => names.write_label(out, Label::Local, global.0),
+            Symbol::Global(global) => names.write_global(out, global),
+            Symbol::External(name) => names.write_name(out, self.function.names[name].as_bytes()),
+            Symbol::Constant(constant) => self.write_label(out, Label::Constant, constant.0),
+            Symbol::JumpTable(table) => self.write_label(out, Label::JumpTable, table.0),
+            Symbol::BlockAddress(address) => names.write_label(out, Label::BlockAddress, address.0),
+        }
+        write_offset(out, inside);
+        out.extend_from_slice(after.as_bytes());
+        write_offset(out, outside);
+    }
+
+    fn write_label(&self, out: &mut Vec<u8>, label: Label, number: u32) {
+        self.emitter.names.write_inner_label(out, label, self.function.global, number);
+    }
+
+    fn unwind_directive(&self, text: &mut Text, directive: Cfi) -> Result<(), String> {
+        let (name, register, offset) = match directive {
+            Cfi::DefCfa(register, offset) => ("def_cfa", Some(register), Some(offset)),
+            Cfi::DefCfaOffset(offset) => ("def_cfa_offset", None, Some(offset)),
+            Cfi::DefCfaRegister(register) => ("def_cfa_register", Some(register), None),
+            Cfi::AdjustCfaOffset(offset) => ("adjust_cfa_offset", None, Some(offset)),
+            Cfi::Offset(register, offset) => ("offset", Some(register), Some(offset)),
+            Cfi::Restore(register) => ("restore", Some(register), None),
+            Cfi::RememberState => ("remember_state", None, None),
+            Cfi::RestoreState => ("restore_state", None, None),
+        };
+        text.put("\t.cfi_").put(name);
+        if let Some(register) = register {
+            text.put(" ").put(&self.forms.target[register].syntax);
+        }
+        if let Some(offset) = offset {
+            text.put(if register.is_some() { ", " } else { " " }).number(offset);
+        }
+        text.line("");
+        Ok(())
+    }
+}

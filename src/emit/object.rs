@@ -1,0 +1,435 @@
+//! Lays encoded functions and variables out in sections, and turns their references into relocations.
+
+use super::elf::{Home, Relocation, SectionData, SymbolData, SymbolId, Tables};
+use super::encode::{Encoder, Hole, Reference, Referent, fits_signed};
+use super::fragments::Code;
+use super::names::Label;
+use super::sections::{Section, SectionId, definitions, is_common};
+use super::unwind::Unwinding;
+use super::{Emitter, error_in};
+use crate::description::Features;
+use crate::ir::{self, BlockAddressId, GlobalId, GlobalKind, Initializer, Linkage, Piece, Visibility};
+use crate::mir::Symbol;
+use crate::support::{Diagnostic, IndexVec, Result};
+use object::elf;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+/// No section's contents may be larger, as they are held in memory.
+const MOST_BYTES: u64 = 1 << 31;
+
+/// An offset in a section.
+type Location = (SectionId, u64);
+
+/// Where a function's own data went, in the order of the lists in its `Code`.
+#[derive(Default)]
+struct Pools {
+    constants: Vec<SymbolId>,
+    jump_tables: Vec<Location>,
+}
+
+struct Builder<'a> {
+    emitter: &'a Emitter<'a>,
+    features: Features,
+    tables: Tables<'a>,
+    /// Each definition's place and size.
+    extents: IndexVec<GlobalId, Option<(Location, u64)>>,
+    block_addresses: IndexVec<BlockAddressId, Option<Location>>,
+    symbols: IndexVec<GlobalId, Option<SymbolId>>,
+    local_names: FxHashMap<GlobalId, SymbolId>,
+    externals: FxHashMap<Vec<u8>, SymbolId>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn write_object(&self, features: Features, mut functions: Vec<Code>) -> Result<Vec<u8>> {
+        let module = self.module;
+        let fail_in =
+            |global| move |fault: String| error_in(module, global, format!("this cannot be emitted: {fault}"));
+        let mut builder = Builder::new(self, features);
+        // Everything is placed before anything is relocated, as a difference may be of addresses that come later.
+        for code in &functions {
+            builder.place_function(code).map_err(fail_in(code.global))?;
+        }
+        for (id, _, initializer) in definitions(module).filter(|&(id, ..)| !is_common(&module.globals[id])) {
+            builder.place_variable(id, initializer).map_err(fail_in(id))?;
+        }
+        builder.define_symbols();
+        for code in &functions {
+            builder.relocate_function(code).map_err(fail_in(code.global))?;
+        }
+        for (id, _, initializer) in definitions(module) {
+            builder.relocate_variable(id, initializer).map_err(fail_in(id))?;
+        }
+        for &(section, function) in &self.sections.structors {
+            builder.add_structor(section, function).map_err(fail_in(function))?;
+        }
+        builder.add_unwind_table(&mut functions).map_err(Diagnostic::error)?;
+        builder.add_notes();
+        builder.name_groups();
+        self.write_elf(builder.tables, features).map_err(|error| Diagnostic::error(error.to_string()))
+    }
+
+    pub(super) fn file_name(&self) -> Option<&[u8]> {
+        let path = self.module.source_filename.as_deref()?;
+        path.rsplit(|&byte| byte == b'/').next().filter(|name| !name.is_empty() && !name.contains(&0))
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn new(emitter: &'a Emitter<'a>, features: Features) -> Self {
+        let module = emitter.module;
+        let sections = emitter.sections.all.iter().map(|(section, _)| SectionData::new(section.clone())).collect();
+        let mut tables = Tables { sections, ..Tables::default() };
+        if let Some(name) = emitter.file_name() {
+            tables.symbols.push(SymbolData::local(name.into(), elf::STT_FILE, Home::Absolute, 0));
+        }
+        Builder {
+            emitter,
+            features,
+            tables,
+            extents: IndexVec::filled(module.globals.len(), None),
+            block_addresses: IndexVec::filled(module.block_addresses.len(), None),
+            symbols: IndexVec::filled(module.globals.len(), None),
+            local_names: FxHashMap::default(),
+            externals: FxHashMap::default(),
+        }
+    }
+
+    /// Makes room for `size` zeros at the end of a section.
+    fn allocate(&mut self, id: SectionId, alignment: u64, size: u64) -> Result<Location, String> {
+        let data = &mut self.tables.sections[id];
+        let has_bytes = data.section.kind != elf::SHT_NOBITS;
+        let limit = if has_bytes { MOST_BYTES } else { 1 << (self.emitter.target.pointer.bits() - 1) };
+        let start = data.size.next_multiple_of(alignment);
+        if start.saturating_add(size).max(alignment) > limit {
+            let name = String::from_utf8_lossy(&data.section.name);
+            return Err(format!("the section `{name}` would be larger than {limit} bytes"));
+        }
+        (data.size, data.alignment) = (start + size, data.alignment.max(alignment));
+        if has_bytes {
+            data.bytes.resize(data.size as usize, 0);
+        }
+        Ok((id, start))
+    }
+
+    fn bytes_at(&mut self, (section, offset): Location) -> &mut [u8] {
+        &mut self.tables.sections[section].bytes[offset as usize..]
+    }
+
+    fn append(&mut self, section: SectionId, alignment: u64, bytes: &[u8]) -> Result<Location, String> {
+        let location = self.allocate(section, alignment, bytes.len() as u64)?;
+        self.bytes_at(location).copy_from_slice(bytes);
+        Ok(location)
+    }
+
+    fn place_function(&mut self, code: &Code) -> Result<(), String> {
+        let section = self.emitter.section_of(code.global);
+        let end = self.tables.sections[section].size;
+        let (_, start) = self.append(section, code.alignment, &code.bytes)?;
+        if start > end {
+            let mut padding = Encoder::new(self.emitter, self.features);
+            padding.pad((start - end) as usize)?;
+            self.bytes_at((section, end))[..padding.bytes.len()].copy_from_slice(&padding.bytes);
+        }
+        self.extents[code.global] = Some(((section, start), code.bytes.len() as u64));
+        for &(id, offset) in &code.block_addresses {
+            self.block_addresses[id] = Some((section, start + u64::from(offset)));
+        }
+        Ok(())
+    }
+
+    fn place_variable(&mut self, id: GlobalId, initializer: &Initializer) -> Result<(), String> {
+        let size = initializer.pieces.iter().map(size_of_piece).sum();
+        let alignment = self.emitter.module.globals[id].align.map_or(1, |align| align.bytes());
+        let (section, start) = self.allocate(self.emitter.section_of(id), alignment, size)?;
+        self.extents[id] = Some(((section, start), size));
+        for (offset, piece) in with_offsets(start, initializer) {
+            if let Piece::Bytes(part) = piece {
+                self.bytes_at((section, offset))[..part.range().len()]
+                    .copy_from_slice(&initializer.bytes[part.range()]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Private and undefined symbols are left until something refers to them.
+    fn define_symbols(&mut self) {
+        let globals = &self.emitter.module.globals;
+        for (id, global) in globals.entries() {
+            if let GlobalKind::Alias { target, offset, size } = global.kind {
+                let shifted = |((section, start), whole): (Location, u64)| {
+                    ((section, start.wrapping_add_signed(offset)), size.unwrap_or(whole))
+                };
+                self.extents[id] = self.extents[target].map(shifted);
+            }
+            if global.is_definition() && global.linkage != Linkage::Private {
+                self.symbol(id);
+            }
+        }
+    }
+
+    fn symbol(&mut self, id: GlobalId) -> SymbolId {
+        if let Some(symbol) = self.symbols[id] {
+            return symbol;
+        }
+        let symbol = self.tables.symbols.push(self.describe(id));
+        *self.symbols[id].insert(symbol)
+    }
+
+    fn describe(&self, id: GlobalId) -> SymbolData<'a> {
+        let module = self.emitter.module;
+        let global = &module.globals[id];
+        let (home, value, size) = match (self.extents[id], &global.kind) {
+            (Some(((section, offset), size)), _) => (Home::Section(section), offset, size),
+            (None, GlobalKind::Variable(variable)) if is_common(global) => {
+                (Home::Common, global.align.map_or(1, |align| align.bytes()), module.types().size(variable.ty).max(1))
+            }
+            (None, _) => (Home::Undefined, 0, 0),
+        };
+        let object = if let GlobalKind::Alias { target, .. } = global.kind { &module.globals[target] } else { global };
+        let kind = match home {
+            _ if object.thread_local.is_some() => elf::STT_TLS,
+            Home::Undefined => elf::STT_NOTYPE,
+            _ if object.function().is_some() => elf::STT_FUNC,
+            _ => elf::STT_OBJECT,
+        };
+        let binding = match (global.linkage, home) {
+            (Linkage::ExternWeak, _) => elf::STB_WEAK,
+            (Linkage::External, _) | (_, Home::Undefined | Home::Common) => elf::STB_GLOBAL,
+            (Linkage::Private | Linkage::Internal, _) => elf::STB_LOCAL,
+            _ => elf::STB_WEAK,
+        };
+        let visibility = match global.visibility {
+            Visibility::Default => elf::STV_DEFAULT,
+            Visibility::Hidden => elf::STV_HIDDEN,
+            Visibility::Protected => elf::STV_PROTECTED,
+        };
+        SymbolData { name: self.emitter.names.symbol(id).into(), binding, kind, visibility, home, value, size }
+    }
+
+    fn label(&mut self, name: Cow<'a, [u8]>, (section, offset): Location) -> SymbolId {
+        self.tables.symbols.push(SymbolData::local(name, elf::STT_NOTYPE, Home::Section(section), offset))
+    }
+
+    /// A place as its section's symbol and an addend.
+    fn by_section(&mut self, (section, offset): Location) -> (SymbolId, i64) {
+        let new =
+            || self.tables.symbols.push(SymbolData::local(Cow::default(), elf::STT_SECTION, Home::Section(section), 0));
+        (*self.tables.sections[section].symbol.get_or_insert_with(new), offset as i64)
+    }
+
+    /// The symbol by which code refers to a global.
+    fn symbol_for_code(&mut self, id: GlobalId) -> SymbolId {
+        if !self.emitter.names.has_local_name(id) || self.extents[id].is_none() {
+            return self.symbol(id);
+        }
+        if let Some(&symbol) = self.local_names.get(&id) {
+            return symbol;
+        }
+        let mut name = Vec::new();
+        self.emitter.names.write_label(&mut name, Label::Local, id.0);
+        let local = SymbolData { name: name.into(), binding: elf::STB_LOCAL, ..self.describe(id) };
+        *self.local_names.entry(id).or_insert(self.tables.symbols.push(local))
+    }
+
+    /// A routine that the code names. The module may declare or define it too.
+    fn external(&mut self, name: &[u8]) -> SymbolId {
+        if let Some(global) = self.emitter.module.lookup(name).filter(|&id| self.emitter.names.symbol(id) == name) {
+            return self.symbol(global);
+        }
+        if let Some(&symbol) = self.externals.get(name) {
+            return symbol;
+        }
+        let undefined = SymbolData::local(name.to_vec().into(), elf::STT_NOTYPE, Home::Undefined, 0);
+        let symbol = self.tables.symbols.push(SymbolData { binding: elf::STB_GLOBAL, ..undefined });
+        *self.externals.entry(name.into()).or_insert(symbol)
+    }
+
+    fn locate(&self, symbol: ir::Symbol) -> Result<Location, String> {
+        let location = match symbol {
+            ir::Symbol::Global(global) => self.extents[global].map(|(location, _)| location),
+            ir::Symbol::Block(address) => self.block_addresses[address],
+        };
+        location.ok_or_else(|| "it needs an address within a function that the module does not define".into())
+    }
+
+    fn relocate_function(&mut self, code: &Code) -> Result<(), String> {
+        let (section, start) = self.locate(ir::Symbol::Global(code.global))?;
+        let pools = self.place_pools(code, (section, start))?;
+        for &Reference { at, hole, to, addend, relocation, low_part, .. } in &code.references {
+            let offset = start + u64::from(at);
+            let (symbol, base) = match to {
+                Referent::Symbol(Symbol::Global(global)) => (self.symbol_for_code(global), 0),
+                Referent::Symbol(Symbol::External(name)) => (self.external(code.names[name].as_bytes()), 0),
+                Referent::Symbol(Symbol::Constant(id)) => {
+                    (pools.constants[code.constants.partition_point(|(other, _)| *other < id)], 0)
+                }
+                Referent::Symbol(Symbol::JumpTable(id)) => {
+                    self.by_section(pools.jump_tables[code.jump_tables.partition_point(|(other, _)| *other < id)])
+                }
+                Referent::Symbol(Symbol::BlockAddress(id)) => self.by_section(self.locate(ir::Symbol::Block(id))?),
+                Referent::Behind(bytes) => (self.label(b".Lpair".into(), (section, offset - u64::from(bytes))), 0),
+                Referent::Start => self.by_section((section, start)),
+                Referent::Block(_) => unreachable!("a function resolves its own blocks"),
+            };
+            self.relocate(
+                section,
+                hole,
+                Relocation { offset, symbol, number: relocation, addend: base + addend, low_part },
+            );
+        }
+        Ok(())
+    }
+
+    fn place_pools(&mut self, code: &Code, (text, start): Location) -> Result<Pools, String> {
+        let (emitter, mut pools) = (self.emitter, Pools::default());
+        for (id, constant) in &code.constants {
+            let section = emitter.sections.of_constant(constant);
+            let location = self.append(section, constant.alignment.into(), &constant.bytes)?;
+            // The linker moves merged constants one by one, so each needs a symbol of its own.
+            let mut name = Vec::new();
+            emitter.names.write_inner_label(&mut name, Label::Constant, code.global, id.0);
+            pools.constants.push(self.label(name.into(), location));
+        }
+        let size = if code.has_relative_tables { 4 } else { emitter.pointer_bytes() };
+        for (_, entries) in &code.jump_tables {
+            let section = emitter.sections.of_jump_tables(code.global);
+            let (_, table) = self.allocate(section, size.into(), entries.len() as u64 * u64::from(size))?;
+            for (offset, &entry) in (table..).step_by(size.into()).zip(entries) {
+                let to = self.by_section((text, start + u64::from(entry)));
+                self.refer_from_data((section, offset), size, to, code.has_relative_tables.then_some(table))?;
+            }
+            pools.jump_tables.push((section, table));
+        }
+        Ok(pools)
+    }
+
+    fn relocate(&mut self, section: SectionId, hole: Hole, relocation: Relocation) {
+        let Emitter { target, module, .. } = *self.emitter;
+        if target.output.has_implicit_addends {
+            // The low part is signed, so the high part is rounded.
+            let high = |(bits, _): (u8, u32)| (relocation.addend + (1 << bits >> 1)) >> bits;
+            let value = relocation.low_part.map_or(relocation.addend, high);
+            hole.fill(target, module.layout.big_endian, self.bytes_at((section, relocation.offset)), value);
+        }
+        self.tables.sections[section].relocations.push(relocation);
+    }
+
+    /// Has the linker write an address, or its distance from the offset `base` of the section that holds it.
+    fn refer_from_data(
+        &mut self,
+        at: Location,
+        size: u8,
+        to: (SymbolId, i64),
+        base: Option<u64>,
+    ) -> Result<(), String> {
+        let ((section, offset), (symbol, addend)) = (at, to);
+        let number = self.emitter.target.output.data_relocation(size, base.is_some()).ok_or_else(|| {
+            let kind = if base.is_some() { "relative" } else { "absolute" };
+            format!("the target has no {kind} relocation of {} bits", size * 8)
+        })?;
+        let addend = addend.wrapping_add(base.map_or(0, |base| offset.wrapping_sub(base) as i64));
+        self.relocate(section, Hole::Bytes(size), Relocation { offset, symbol, number, addend, low_part: None });
+        Ok(())
+    }
+
+    fn relocate_variable(&mut self, id: GlobalId, initializer: &Initializer) -> Result<(), String> {
+        let Some(((section, start), _)) = self.extents[id] else { return Ok(()) };
+        for (offset, piece) in with_offsets(start, initializer) {
+            if let Piece::Relocation(relocation) = piece {
+                self.relocate_datum((section, offset), relocation)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn relocate_datum(&mut self, at: Location, relocation: ir::Relocation) -> Result<(), String> {
+        let ir::Relocation { symbol, minus, addend, size } = relocation;
+        let base = minus.map(|minus| self.locate(minus)).transpose()?;
+        if let Some((_, base)) = base.filter(|&(section, _)| section != at.0) {
+            let distance = (self.locate(symbol)?.1.wrapping_sub(base) as i64).wrapping_add(addend);
+            if !fits_signed(distance, u32::from(size) * 8 + 1) {
+                return Err(format!("the distance {distance} does not fit in {} bits", size * 8));
+            }
+            let Emitter { target, module, .. } = *self.emitter;
+            Hole::Bytes(size).fill(target, module.layout.big_endian, self.bytes_at(at), distance);
+            return Ok(());
+        }
+        let (symbol, start) = match symbol {
+            ir::Symbol::Global(global) if base.is_some() => (self.symbol_for_code(global), 0),
+            ir::Symbol::Global(global) => (self.symbol(global), 0),
+            ir::Symbol::Block(_) => self.by_section(self.locate(symbol)?),
+        };
+        self.refer_from_data(at, size, (symbol, start.wrapping_add(addend)), base.map(|(_, offset)| offset))
+    }
+
+    fn add_structor(&mut self, section: SectionId, function: GlobalId) -> Result<(), String> {
+        let size = self.emitter.pointer_bytes();
+        let (at, symbol) = (self.allocate(section, size.into(), size.into())?, self.symbol(function));
+        self.refer_from_data(at, size, (symbol, 0), None)
+    }
+
+    fn add_section(&mut self, name: &str, kind: elf::SectionType, flags: elf::SectionFlags) -> SectionId {
+        let section = Section { name: name.into(), kind, flags, entry_size: 0, group: None };
+        self.tables.sections.push(SectionData { alignment: 1, ..SectionData::new(section) })
+    }
+
+    fn add_unwind_table(&mut self, functions: &mut [Code]) -> Result<(), String> {
+        let entry = |code: &mut Code| Some((code.global, (code.bytes.len() as u32, code.unwinding.take()?)));
+        let (globals, entries): (Vec<GlobalId>, Vec<Unwinding>) = functions.iter_mut().filter_map(entry).unzip();
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let (bytes, holes) = self.emitter.eh_frame(entries)?;
+        let section = self.add_section(".eh_frame", elf::SHT_PROGBITS, elf::SHF_ALLOC);
+        self.append(section, self.emitter.pointer_bytes().into(), &bytes)?;
+        for (global, hole) in globals.into_iter().zip(holes) {
+            // Not by the function's own symbol, which another definition may take over.
+            let start = self.by_section(self.locate(ir::Symbol::Global(global))?);
+            self.refer_from_data((section, hole), 4, start, Some(hole))?;
+        }
+        Ok(())
+    }
+
+    fn add_notes(&mut self) {
+        let none = elf::SectionFlags(0);
+        self.add_section(".note.GNU-stack", elf::SHT_PROGBITS, none);
+        if let Some(attributes) = &self.emitter.target.output.attribute_section {
+            let section = self.add_section(&attributes.name, elf::SectionType(attributes.kind), none);
+            let data = &mut self.tables.sections[section];
+            data.bytes = self.emitter.encode_attributes(&attributes.vendor, self.features);
+            data.size = data.bytes.len() as u64;
+        }
+    }
+
+    /// A group's name is that of a symbol, which is made up unless the module defines one.
+    fn name_groups(&mut self) {
+        let module = self.emitter.module;
+        for id in self.tables.sections.ids() {
+            let data = &self.tables.sections[id];
+            let Some(group) = data.section.group.filter(|_| data.is_used()) else { continue };
+            if !self.tables.groups.contains_key(&group) {
+                let name = &module.comdats[group].name[..];
+                let own = module.lookup(name).filter(|&global| self.emitter.names.symbol(global) == name);
+                let symbol = match own.filter(|&global| self.extents[global].is_some()) {
+                    Some(global) => self.symbol(global),
+                    None => self.label(name.into(), (id, 0)),
+                };
+                self.tables.groups.insert(group, symbol);
+            }
+        }
+    }
+}
+
+fn size_of_piece(piece: &Piece) -> u64 {
+    match *piece {
+        Piece::Bytes(part) => part.length.into(),
+        Piece::Zeros(count) => count,
+        Piece::Relocation(relocation) => relocation.size.into(),
+    }
+}
+
+fn with_offsets(start: u64, initializer: &Initializer) -> impl Iterator<Item = (u64, Piece)> {
+    let advance = |next: &mut u64, piece: &Piece| Some((std::mem::replace(next, *next + size_of_piece(piece)), *piece));
+    initializer.pieces.iter().scan(start, advance)
+}

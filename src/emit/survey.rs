@@ -1,0 +1,109 @@
+//! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
+
+use super::{Emitter, error_in};
+use crate::description::{Features, Instruction, Kind, Traits};
+use crate::ir::BlockAddressId;
+use crate::mir::{Block, ConstantId, Function, JumpTableId, Operand, Symbol};
+use crate::support::{IndexVec, Result};
+
+pub(super) struct Survey {
+    pub is_named: IndexVec<Block, bool>,
+    pub constants: Vec<ConstantId>,
+    pub jump_tables: Vec<JumpTableId>,
+    /// Whether jump tables hold 32-bit distances from their start instead of addresses.
+    pub has_relative_tables: bool,
+    /// Every `blockaddress` of the function. One whose block was unreachable stands at the entry.
+    pub block_addresses: Vec<(BlockAddressId, Block)>,
+    /// In bytes.
+    pub alignment: u64,
+}
+
+impl Emitter<'_> {
+    pub(super) fn survey(&self, function: &Function) -> Result<Survey> {
+        if function.layout.is_empty() {
+            return Err(error_in(self.module, function.global, "a function without blocks cannot be emitted"));
+        }
+        let mut survey = Survey {
+            is_named: IndexVec::filled(function.blocks.len(), false),
+            constants: Vec::new(),
+            jump_tables: Vec::new(),
+            has_relative_tables: function.options.features.has(Features::PIC),
+            block_addresses: self.block_addresses_of(function),
+            alignment: self.function_alignment(function),
+        };
+        for inst in function.all_insts() {
+            let info = &self.target[function[inst].opcode];
+            if !info.is(Traits::META | Traits::DEBUG) {
+                self.note_operands(function, info, function.operands(inst), &mut survey).map_err(|fault| {
+                    self.error_at(function[inst].origin, format!("`{}` cannot be emitted: {fault}", info.name))
+                })?;
+            }
+        }
+        survey.constants.sort_unstable();
+        survey.constants.dedup();
+        survey.jump_tables.sort_unstable();
+        survey.jump_tables.dedup();
+        for &block in survey.jump_tables.iter().flat_map(|&table| &function.jump_tables[table]) {
+            survey.is_named[block] = true;
+        }
+        let placed = function.layout.iter().filter(|&&block| survey.is_named[block]).count();
+        if placed != survey.is_named.iter().filter(|&&is_named| is_named).count() {
+            return Err(error_in(self.module, function.global, "this function jumps to a block that was deleted"));
+        }
+        Ok(survey)
+    }
+
+    fn note_operands(
+        &self,
+        function: &Function,
+        info: &Instruction,
+        operands: &[Operand],
+        survey: &mut Survey,
+    ) -> Result<(), &'static str> {
+        if operands.len() < info.operands.len() {
+            return Err("it lacks operands");
+        }
+        for (operand, expected) in operands.iter().zip(&info.operands) {
+            match (*operand, expected.kind) {
+                (Operand::Reg(register), _) if register.reg.virt().is_some() => {
+                    return Err("it still has a virtual register");
+                }
+                (Operand::Frame(_), _) => return Err("it still refers to a stack slot"),
+                (Operand::Reg(_), Kind::Register(_) | Kind::Any) => {}
+                (Operand::Reg(_) | Operand::Mask(_) | Operand::Cfi(_) | Operand::Text(_), _)
+                | (_, Kind::Register(_)) => return Err("an operand is of the wrong kind"),
+                (Operand::Imm(_), _) => {}
+                (Operand::Block(block), _) => survey.is_named[block] = true,
+                (Operand::Symbol { symbol, .. }, _) => match symbol {
+                    Symbol::Constant(constant) => survey.constants.push(constant),
+                    Symbol::JumpTable(table) => survey.jump_tables.push(table),
+                    Symbol::Global(global) => self.names.mark_used(global),
+                    Symbol::External(name) => {
+                        let declared = self.module.lookup(function.names[name].as_bytes());
+                        declared.into_iter().for_each(|global| self.names.mark_used(global));
+                    }
+                    Symbol::BlockAddress(_) => {}
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn block_addresses_of(&self, function: &Function) -> Vec<(BlockAddressId, Block)> {
+        let Some(ids) = self.block_addresses.get(&function.global) else { return Vec::new() };
+        let mut addresses: Vec<_> = ids.iter().map(|&id| (id, function.entry())).collect();
+        for &block in &function.layout {
+            if let Some(Ok(at)) = function[block].address_taken.map(|id| ids.binary_search(&id)) {
+                addresses[at].1 = block;
+            }
+        }
+        addresses
+    }
+
+    /// Blocks are aligned from the function's start, so that is aligned as much as any of them.
+    fn function_alignment(&self, function: &Function) -> u64 {
+        let stated = self.module.globals[function.global].align.map_or(1, |align| align.bytes());
+        let blocks = function.layout.iter().map(|&block| function[block].alignment);
+        stated.max(blocks.fold(self.target.function_alignment, u32::max).into())
+    }
+}
