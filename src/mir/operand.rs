@@ -148,6 +148,11 @@ impl Operand {
         Operand::Symbol { symbol, offset, modifier: ModifierId::NONE }
     }
 
+    /// Whether it is one that the instruction declares: neither a mask nor an implicit register.
+    pub fn is_explicit(&self) -> bool {
+        !matches!(self, Operand::Mask(_)) && self.as_reg().is_none_or(|register| !register.is_implicit())
+    }
+
     #[inline]
     pub fn as_reg(&self) -> Option<RegOperand> {
         if let Operand::Reg(register) = *self { Some(register) } else { None }
