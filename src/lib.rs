@@ -1,6 +1,8 @@
 //! lowr turns LLVM IR into machine code.
 
 mod analysis;
+mod api;
+mod check;
 mod description;
 mod emit;
 mod ir;
@@ -9,4 +11,5 @@ mod mir_text;
 mod passes;
 mod support;
 
+pub use api::{Block, Builder, Function, Inst, Operand, Pass, Reg, verify};
 pub use support::{Diagnostic, Severity};
