@@ -9,6 +9,7 @@ mod ir;
 mod mir;
 mod mir_text;
 mod passes;
+mod regalloc;
 mod support;
 
 pub use api::{Block, Builder, Function, Inst, Operand, Pass, Reg, verify};

@@ -28,6 +28,28 @@ impl Function {
         }
     }
 
+    /// Visits the instructions in layout order. `visit` may remove its instruction, and may insert others next to it,
+    /// which are not visited.
+    #[inline]
+    pub fn try_for_each_inst<E>(&mut self, mut visit: impl FnMut(&mut Self, Inst) -> Result<(), E>) -> Result<(), E> {
+        for at in 0..self.layout.len() {
+            let mut next = self.first(self.layout[at]);
+            while let Some(inst) = next {
+                next = self.next(inst);
+                visit(self, inst)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn for_each_inst(&mut self, mut visit: impl FnMut(&mut Self, Inst)) {
+        let Ok(()) = self.try_for_each_inst::<std::convert::Infallible>(|function, inst| {
+            visit(function, inst);
+            Ok(())
+        });
+    }
+
     /// Inserts an instruction with exactly these operands.
     #[inline]
     pub fn insert(&mut self, at: At, opcode: Opcode, operands: &[Operand], origin: Origin) -> Inst {

@@ -226,6 +226,15 @@ impl Function {
         self.operands(inst).iter().filter_map(Operand::as_reg)
     }
 
+    /// The destination and the source of a `COPY` that has no other operands and is in no bundle.
+    #[inline]
+    pub fn as_copy(&self, inst: Inst) -> Option<(RegOperand, RegOperand)> {
+        if self[inst].opcode != Opcode::COPY || self[inst].flags.contains(InstFlags::BUNDLED) {
+            return None;
+        }
+        if let [Operand::Reg(to), Operand::Reg(from)] = *self.operands(inst) { Some((to, from)) } else { None }
+    }
+
     /// An instruction that loads or stores but has none of these may touch anything.
     #[inline]
     pub fn memory(&self, inst: Inst) -> &[MemoryOperand] {

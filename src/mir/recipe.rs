@@ -59,6 +59,28 @@ impl Function {
         Some(Cook::new(self, target, at, origin).finish(&action.recipe, bind(operands)))
     }
 
+    /// Like `act`, when the first operand holds a value of `class`: one register can be in classes of several sizes.
+    pub fn act_on_class(
+        &mut self,
+        target: &Description,
+        at: At,
+        kind: ActionKind,
+        class: ClassId,
+        operands: &[Operand],
+        origin: Origin,
+    ) -> Option<Made> {
+        let covers = |own: ClassId| {
+            target.is_subclass(class, own)
+                || target[own].bits == target[class].bits
+                    && target[class].registers.iter().all(|&register| target[own].members.contains(register))
+        };
+        let action = target.actions[kind as usize].iter().find(|action| {
+            matches!(action.variables[0].kind, Kind::Register(own) if covers(own))
+                && self.allows(target, &action.recipe, operands)
+        })?;
+        Some(Cook::new(self, target, at, origin).finish(&action.recipe, bind(operands)))
+    }
+
     pub fn find_action<'t>(
         &self,
         target: &'t Description,

@@ -1,0 +1,48 @@
+//! Exchanging the tied source of an instruction with another, through its `commuted` form.
+
+use crate::description::{Description, FormKind, Input, Recipe};
+use crate::mir::{Function, Inst, RegOperand};
+
+/// A way to tie an instruction's result to its other source.
+#[derive(Clone, Copy)]
+pub(super) struct Commutation<'t> {
+    recipe: &'t Recipe,
+    /// The places of the two sources among the operands.
+    pub tied: usize,
+    pub other: usize,
+}
+
+impl<'t> Commutation<'t> {
+    pub fn of(function: &Function, target: &'t Description, inst: Inst) -> Option<Self> {
+        let infos = &target[function[inst].opcode].operands;
+        let tied = usize::from(infos.first().filter(|result| !result.is_early)?.tied?);
+        let recipe = function.find_form(target, inst, FormKind::Commuted)?;
+        let [step] = &recipe.steps[..] else { return None };
+        let &Input::Slot(other) = step.operands.get(tied)? else { return None };
+        let other = usize::from(other);
+        let is_exchange = other != tied
+            && step.operands.get(other) == Some(&Input::Slot(tied as u8))
+            && infos.get(other)?.kind == infos[tied].kind
+            && target[step.opcode].operands[0].tied == infos[0].tied;
+        is_exchange.then_some(Commutation { recipe, tied, other })
+    }
+
+    /// The tied source and the other one.
+    pub fn sources(&self, function: &Function, inst: Inst) -> Option<(RegOperand, RegOperand)> {
+        let operands = function.operands(inst);
+        operands[self.tied].as_reg().zip(operands[self.other].as_reg())
+    }
+
+    /// Returns the instruction that takes the place of `inst`.
+    pub fn apply(&self, function: &mut Function, target: &Description, inst: Inst) -> Inst {
+        let step = &self.recipe.steps[0];
+        let stays =
+            |(at, input): (usize, &Input)| at == self.tied || at == self.other || *input == Input::Slot(at as u8);
+        if step.opcode == function[inst].opcode && step.operands.iter().enumerate().all(stays) {
+            function.operands_mut(inst).swap(self.tied, self.other);
+            return inst;
+        }
+        let made = function.apply_form(target, inst, self.recipe);
+        made.into_iter().find(|&new| function[new].opcode == step.opcode).expect("the form has this step")
+    }
+}

@@ -1,0 +1,67 @@
+//! The physical registers that one function may be given.
+
+use crate::description::{ClassId, Description, MaskId, PhysReg, RegSet};
+use crate::mir::{Env, Function, Inst};
+use crate::mir_text::show;
+use crate::support::{Diagnostic, IndexVec, Slice};
+
+pub(super) struct Allocatable<'t> {
+    target: &'t Description,
+    pub reserved: RegSet,
+    /// What the function must preserve for its caller.
+    preserves: MaskId,
+    orders: IndexVec<ClassId, Option<Slice>>,
+    pool: Vec<PhysReg>,
+}
+
+impl<'t> Allocatable<'t> {
+    /// Covers the classes that the function's registers have now.
+    pub fn new(function: &Function, target: &'t Description) -> Self {
+        let mut allocatable = Allocatable {
+            target,
+            reserved: function.reserved_registers(target),
+            preserves: target.conventions[usize::from(function.options.convention)].preserves,
+            orders: IndexVec::filled(target.classes.len(), None),
+            pool: Vec::with_capacity(64),
+        };
+        for register in function.vregs.iter() {
+            if allocatable.orders[register.class].is_none() {
+                allocatable.add_class(register.class);
+            }
+        }
+        allocatable
+    }
+
+    fn add_class(&mut self, class: ClassId) {
+        let (target, start) = (self.target, self.pool.len());
+        for is_saved in [false, true] {
+            for &register in &target[class].registers {
+                if !self.reserved.contains(register) && self.is_callee_saved(register) == is_saved {
+                    self.pool.push(register);
+                }
+            }
+        }
+        self.orders[class] = Some(Slice::since(&self.pool, start));
+    }
+
+    /// The registers to try, with the callee-saved ones last.
+    #[inline]
+    pub fn order(&self, class: ClassId) -> &[PhysReg] {
+        &self.pool[self.orders[class].unwrap_or_default().range()]
+    }
+
+    #[inline]
+    pub fn allows(&self, class: ClassId, register: PhysReg) -> bool {
+        self.target[class].members.contains(register) && !self.reserved.contains(register)
+    }
+
+    #[inline]
+    pub fn is_callee_saved(&self, register: PhysReg) -> bool {
+        self.target[self.preserves].preserved.contains(register)
+    }
+}
+
+pub(super) fn out_of_registers(function: &Function, env: &Env, inst: Inst, class: ClassId) -> Diagnostic {
+    env.error_at(function[inst].origin, format!("ran out of registers of class `{}`", env.target[class].name))
+        .with_note(format!("`{}` needs more of them at once than are free", show(function, env, inst)))
+}

@@ -1,0 +1,170 @@
+//! Gives tied operands one register, and lowers the sub-register pseudo-instructions to copies.
+//!
+//! `d = ADD a, b` becomes `d = COPY a; d = ADD d, b`. The sources are exchanged first if that plainly lets the copy
+//! go. The coalescer, which knows liveness, may exchange them again.
+
+use super::commute::Commutation;
+use crate::analysis::Analyses;
+use crate::description::{Kind, Opcode, SubIndex};
+use crate::mir::{At, Block, Changed, Env, Function, Inst, Operand, Properties, RegFlags, RegOperand, VReg, note};
+use crate::mir_text::show;
+use crate::support::{IndexVec, Result};
+use smallvec::SmallVec;
+
+pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
+    let mut deaths = None;
+    function.try_for_each_inst(|function, inst| {
+        match function[inst].opcode {
+            Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::SUBREG_TO_REG | Opcode::REG_SEQUENCE => {
+                if lower_to_copies(function, env, inst).is_none() {
+                    let message = format!("the sub-registers of `{}` do not exist", show(function, env, inst));
+                    return Err(env.error_at(function[inst].origin, message));
+                }
+            }
+            opcode if env.target[opcode].operands.iter().take_while(|info| info.is_def).any(|i| i.tied.is_some()) => {
+                let inst = commute_if_better(function, env, inst, &mut deaths);
+                tie_operands(function, env, inst)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    function.properties.remove(Properties::SSA);
+    function.properties.insert(Properties::TWO_ADDRESS);
+    Ok(Changed::Instructions)
+}
+
+/// For each register that lives within one block, the instruction that reads it last.
+struct Deaths(IndexVec<VReg, Life>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Unseen,
+    Local(Block, Inst),
+    Global,
+}
+
+impl Deaths {
+    fn new(function: &Function) -> Deaths {
+        let mut lives = IndexVec::filled(function.vregs.len(), Life::Unseen);
+        for &block in &function.layout {
+            for inst in function.insts(block) {
+                for operand in function.registers(inst).filter(|operand| operand.is_def() || operand.reads()) {
+                    let Some(register) = operand.reg.virt() else { continue };
+                    lives[register] = match lives[register] {
+                        Life::Unseen if operand.is_def() => Life::Local(block, inst),
+                        Life::Local(home, _) if home == block => Life::Local(block, inst),
+                        _ => Life::Global,
+                    };
+                }
+            }
+        }
+        Deaths(lives)
+    }
+
+    fn dies_at(&self, operand: RegOperand, inst: Inst) -> bool {
+        let life = operand.reg.virt().and_then(|register| self.0.get(register.0 as usize));
+        !operand.reads() || matches!(life, Some(&Life::Local(_, last)) if last == inst)
+    }
+}
+
+fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, deaths: &mut Option<Deaths>) -> Inst {
+    let Some(commutation) = Commutation::of(function, env.target, inst) else { return inst };
+    let Some((tied, other)) = commutation.sources(function, inst) else { return inst };
+    let writes = |source: RegOperand| function.operands(inst)[0].as_reg().is_some_and(|d| d.reg == source.reg);
+    let deaths = deaths.get_or_insert_with(|| Deaths::new(function));
+    if writes(tied) || !writes(other) && (deaths.dies_at(tied, inst) || !deaths.dies_at(other, inst)) {
+        return inst;
+    }
+    note!(env, "commuting {}: only its other source ends here", show(function, env, inst));
+    env.log.count("instructions commuted");
+    commutation.apply(function, env.target, inst)
+}
+
+fn tie_operands(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
+    let (infos, origin) = (&env.target[function[inst].opcode].operands, function[inst].origin);
+    for (def_at, info) in infos.iter().enumerate().filter(|(_, info)| info.is_def) {
+        let Some(use_at) = info.tied.map(usize::from) else { continue };
+        let operands = function.operands(inst);
+        let Some((mut result, source)) = operands[def_at].as_reg().zip(operands[use_at].as_reg()) else { continue };
+        if (result.reg, result.sub) == (source.reg, source.sub) {
+            continue;
+        }
+        note!(env, "tying {}", show(function, env, inst));
+        let is_other_source = |(at, operand): (usize, &Operand)| {
+            at != use_at && operand.as_reg().is_some_and(|read| !read.is_def() && read.reg == result.reg)
+        };
+        if operands.iter().enumerate().any(is_other_source) {
+            // The copy would overwrite a source, so the result takes a detour.
+            let Kind::Register(class) = info.kind else {
+                return Err(env.error_at(origin, "a tied operand needs a register class"));
+            };
+            let detour = function.new_vreg(class);
+            function.insert(function.after(inst), Opcode::COPY, &[plain_def(result), Operand::read(detour)], origin);
+            result = RegOperand { reg: detour.into(), sub: SubIndex::WHOLE, flags: result.flags - RegFlags::UNDEF };
+        }
+        if source.reads() {
+            function.insert(At::Before(inst), Opcode::COPY, &[plain_def(result), Operand::Reg(source)], origin);
+            result.flags.remove(RegFlags::UNDEF);
+            env.log.count("copies made for ties");
+        }
+        let tied = Operand::Reg(RegOperand { flags: source.flags, ..result });
+        let operands = function.operands_mut(inst);
+        for (operand, other) in operands.iter_mut().zip(infos).filter(|_| !info.is_early) {
+            if *operand == Operand::Reg(source) && other.kind == infos[use_at].kind && other.tied.is_none() {
+                *operand = tied;
+            }
+        }
+        (operands[def_at], operands[use_at]) = (Operand::Reg(result), tied);
+    }
+    Ok(())
+}
+
+fn plain_def(result: RegOperand) -> Operand {
+    Operand::Reg(RegOperand { flags: result.flags & (RegFlags::DEF | RegFlags::UNDEF), ..result })
+}
+
+/// `None` if an operand is malformed.
+fn lower_to_copies(function: &mut Function, env: &Env, inst: Inst) -> Option<()> {
+    let target = env.target;
+    let index = |operand: &Operand| {
+        let index = u8::try_from(operand.as_imm()?).ok()?;
+        (usize::from(index) < target.sub_indices.len()).then_some(SubIndex(index))
+    };
+    let part = |whole: RegOperand, index: SubIndex| match whole.reg.phys() {
+        Some(register) => Some(RegOperand { reg: target.sub_register(register, index)?.into(), ..whole }),
+        None => Some(RegOperand { sub: target.compose(whole.sub, index)?, ..whole }),
+    };
+    let (result, sources) = function.operands(inst).split_first()?;
+    let result = result.as_reg()?;
+    let mut parts = SmallVec::<[(SubIndex, RegOperand); 4]>::new();
+    match (function[inst].opcode, sources) {
+        (Opcode::EXTRACT_SUBREG, [whole, at]) => parts.push((SubIndex::WHOLE, part(whole.as_reg()?, index(at)?)?)),
+        (Opcode::SUBREG_TO_REG, [.., value, at]) => parts.push((index(at)?, value.as_reg()?)),
+        (Opcode::INSERT_SUBREG, [base, value, at]) => {
+            parts.extend([(SubIndex::WHOLE, base.as_reg()?), (index(at)?, value.as_reg()?)]);
+        }
+        (Opcode::REG_SEQUENCE, _) => {
+            for pair in sources.chunks(2) {
+                parts.push((index(pair.get(1)?)?, pair[0].as_reg()?));
+            }
+        }
+        _ => return None,
+    }
+    parts.retain(|(_, source)| source.reads());
+
+    note!(env, "lowering {}", show(function, env, inst));
+    let (at, origin) = (At::Before(inst), function[inst].origin);
+    for (number, &(index, source)) in parts.iter().enumerate() {
+        let mut written = part(result, index)?;
+        if result.sub == SubIndex::WHOLE || number > 0 {
+            written.flags.set(RegFlags::UNDEF, number == 0 && written.sub != SubIndex::WHOLE);
+        }
+        function.insert(at, Opcode::COPY, &[Operand::Reg(written), Operand::Reg(source)], origin);
+    }
+    if parts.is_empty() {
+        function.insert(at, Opcode::IMPLICIT_DEF, &[Operand::Reg(result)], origin);
+    }
+    function.remove(inst);
+    Some(())
+}
