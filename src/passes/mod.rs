@@ -1,15 +1,33 @@
 //! The machine passes other than register allocation. `pipeline.rs` gives their order.
 
+mod branch_folding;
 mod cfi_fixup;
+mod copies;
+mod cse;
+mod dead_code;
+mod effects;
 mod fall_through;
 mod frame;
+mod licm;
+mod placement;
 mod pseudos;
 mod scavenger;
+mod sink;
+mod stack_coloring;
+mod values;
 
+pub(crate) use branch_folding::fold_branches;
 pub(crate) use cfi_fixup::fix_cfi;
+pub(crate) use copies::propagate_copies;
+pub(crate) use cse::share_values;
+pub(crate) use dead_code::remove_dead_code;
 pub(crate) use fall_through::use_fall_through;
 pub(crate) use frame::lower_frame;
+pub(crate) use licm::hoist_invariants;
+pub(crate) use placement::place_blocks;
 pub(crate) use pseudos::expand_pseudos;
+pub(crate) use sink::sink_values;
+pub(crate) use stack_coloring::share_stack_slots;
 
 use crate::description::ActionKind;
 use crate::mir::{At, Env, Function, Made, Operand, Origin};

@@ -1,0 +1,68 @@
+//! Reads a copy's source in place of its destination, and drops a copy between registers that are already equal.
+
+use super::{Copies, Move};
+use crate::description::{PhysReg, Traits};
+use crate::mir::{Block, Inst, note};
+use crate::mir_text::{show, show_reg};
+use crate::passes::effects::{is, is_in_bundle, writes};
+use smallvec::SmallVec;
+
+/// The most copies that are remembered at once.
+const MOST_KNOWN: usize = 8;
+
+impl Copies<'_> {
+    pub(super) fn forward(&mut self, block: Block) {
+        let mut known = SmallVec::<[Move; MOST_KNOWN]>::new();
+        let mut next = self.function.first(block);
+        while let Some(inst) = next {
+            next = self.function.next(inst);
+            if !known.is_empty()
+                && !is(self.function, self.target, inst, Traits::META)
+                && !is_in_bundle(self.function, inst)
+            {
+                self.read_sources(inst, &known);
+            }
+            let copy = self.as_move(inst);
+            if copy.is_some_and(|copy| copy.to == copy.from || known.iter().any(|other| other.equates(copy))) {
+                note!(self.env, "{} changes nothing", show(self.function, self.env, inst));
+                self.function.remove(inst);
+                self.record("redundant copies deleted");
+                continue;
+            }
+            let is_kept = |register: PhysReg| !writes(self.function, self.target, inst, register.into());
+            known.retain(|other| is_kept(other.to) && is_kept(other.from));
+            if known.len() == MOST_KNOWN {
+                known.remove(0);
+            }
+            known.extend(copy);
+        }
+    }
+
+    fn read_sources(&mut self, inst: Inst, known: &[Move]) {
+        for at in 0..self.function.operands(inst).len() {
+            let read = self.function.operands(inst)[at].as_reg().filter(|operand| operand.reads());
+            let Some(old) = read.and_then(|operand| operand.reg.phys()) else { continue };
+            let source = known.iter().find_map(|&copy| self.source_of(copy, old));
+            if let Some(new) = source.filter(|&new| self.can_rename(inst, at, new)) {
+                note!(self.env, "{} reads {} instead", show(self.function, self.env, inst), show_reg(self.env, new));
+                self.rename(inst, at, new);
+                self.record("reads forwarded");
+            }
+        }
+    }
+
+    /// Where a copy took this register from, if it is the destination or a part of it.
+    fn source_of(&self, copy: Move, register: PhysReg) -> Option<PhysReg> {
+        if copy.to == register {
+            return Some(copy.from);
+        }
+        let &(index, _) = self.target[copy.to].subs.iter().find(|&&(_, part)| part == register)?;
+        self.target.sub_register(copy.from, index)
+    }
+}
+
+impl Move {
+    fn equates(self, other: Move) -> bool {
+        (self.to, self.from) == (other.to, other.from) || (self.to, self.from) == (other.from, other.to)
+    }
+}

@@ -1,0 +1,91 @@
+//! Removes the copies that allocation left, or moves them out of the way.
+//!
+//! Each block is walked forward, so that readers use a copy's source, and then backward with liveness, to deal with the
+//! copies that remain. Neither walk makes anything newly live into the block.
+
+mod backward;
+mod forward;
+
+use super::effects::is_in_bundle;
+use crate::analysis::Analyses;
+use crate::description::{Description, Kind, Opcode, PhysReg, UnitSet};
+use crate::mir::{Changed, Env, Function, Inst, Operand, RegFlags, RegOperand};
+use crate::support::Result;
+
+/// A `COPY` between two unreserved registers that does nothing else.
+#[derive(Clone, Copy)]
+struct Move {
+    to: PhysReg,
+    from: PhysReg,
+}
+
+struct Copies<'a> {
+    function: &'a mut Function,
+    env: &'a Env<'a>,
+    target: &'a Description,
+    reserved: UnitSet,
+    changed: Changed,
+}
+
+pub(crate) fn propagate_copies(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
+    let (target, cfg) = (env.target, analyses.cfg(function));
+    let mut liveness = analyses.live_units(function, target).clone();
+    let mut copies = Copies { function, env, target, reserved: liveness.reserved().clone(), changed: Changed::Nothing };
+    for &block in cfg.reverse_post_order() {
+        if copies.function.insts(block).any(|inst| copies.function[inst].opcode == Opcode::COPY) {
+            copies.forward(block);
+            copies.backward(block, cfg, &mut liveness);
+        }
+    }
+    Ok(copies.changed)
+}
+
+impl Copies<'_> {
+    #[inline]
+    fn as_move(&self, inst: Inst) -> Option<Move> {
+        let (Opcode::COPY, &[Operand::Reg(to), Operand::Reg(from)]) =
+            (self.function[inst].opcode, self.function.operands(inst))
+        else {
+            return None;
+        };
+        let (is_defined, to, from) = (from.reads(), to.reg.phys()?, from.reg.phys()?);
+        let is_reserved = |register| self.target.units(register).any(|unit| self.reserved.contains(unit));
+        let is_plain =
+            is_defined && !is_reserved(to) && !is_reserved(from) && self.target[to].bits == self.target[from].bits;
+        (is_plain && (to == from || !self.target.overlap(to, from)) && !is_in_bundle(self.function, inst))
+            .then_some(Move { to, from })
+    }
+
+    /// Whether an explicit operand could name another register instead.
+    fn can_rename(&self, inst: Inst, at: usize, new: PhysReg) -> bool {
+        let (function, target) = (&*self.function, self.target);
+        let Some(operand) = function.operands(inst)[at].as_reg() else { return false };
+        let fits = match (function[inst].opcode, target[function[inst].opcode].operands.get(at)) {
+            // Any register of a class that holds the old one can be copied in the same ways.
+            (Opcode::COPY, _) => operand.reg.phys().is_some_and(|old| share_a_class(target, old, new)),
+            (_, Some(info)) => {
+                info.tied.is_none() && matches!(info.kind, Kind::Register(class) if target[class].members.contains(new))
+            }
+            _ => false,
+        };
+        let is_early = |other: RegOperand| other.flags.contains(RegFlags::EARLY_CLOBBER);
+        fits && operand.flags.contains(RegFlags::RENAMABLE)
+            && !operand.is_implicit()
+            && !function.registers(inst).any(is_early)
+    }
+
+    fn rename(&mut self, inst: Inst, at: usize, new: PhysReg) {
+        if let Some(operand) = self.function.operands_mut(inst)[at].as_reg_mut() {
+            operand.reg = new.into();
+        }
+    }
+
+    fn record(&mut self, what: &'static str) {
+        self.env.log.count(what);
+        self.changed = Changed::Instructions;
+    }
+}
+
+fn share_a_class(target: &Description, old: PhysReg, new: PhysReg) -> bool {
+    target.classes.iter().find(|class| class.members.contains(old)).is_some_and(|class| class.members.contains(new))
+}
