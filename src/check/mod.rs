@@ -2,4 +2,4 @@
 
 mod verify;
 
-pub(crate) use verify::verify;
+pub(crate) use verify::{CODES, explain, verify};

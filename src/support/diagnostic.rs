@@ -1,6 +1,7 @@
 //! Messages that show the place, the cause and the way out.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use serde_json::json;
 use std::fmt;
 use std::sync::Arc;
 
@@ -157,6 +158,26 @@ impl Diagnostic {
     /// The line of the fault, from 1.
     pub fn line(&self) -> Option<usize> {
         Some(self.0.source.as_ref()?.position(self.0.labels.first()?.0.start).0)
+    }
+
+    /// The form that `docs/verifier.md` describes.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let locate = |(span, label): &(Span, String)| {
+            let source = self.0.source.as_ref()?;
+            let ((line, column), (end_line, end_column)) = (source.position(span.start), source.position(span.end));
+            Some(
+                json!({ "line": line, "column": column, "end_line": end_line, "end_column": end_column, "label": label }),
+            )
+        };
+        json!({
+            "severity": if self.0.severity == Severity::Error { "error" } else { "warning" },
+            "code": self.0.code,
+            "message": self.0.message,
+            "file": self.0.source.as_ref().map(|source| &source.name),
+            "locations": self.0.labels.iter().filter_map(locate).collect::<Vec<_>>(),
+            "notes": self.0.notes,
+            "help": self.0.help,
+        })
     }
 
     fn snippet(&self) -> Option<Snippet<'_, annotate_snippets::Annotation<'_>>> {

@@ -7,6 +7,7 @@ mod bundles;
 mod code;
 mod control;
 mod copies;
+mod explain;
 mod finding;
 mod frame;
 mod listing;
@@ -28,6 +29,8 @@ use code::Code;
 use finding::{Finding, Place};
 use std::cell::RefCell;
 use std::fmt;
+
+pub(crate) use explain::{CODES, explain};
 
 /// Everything that is wrong with a function, in the order of its lines.
 pub(crate) fn verify(function: &Function, env: &Env) -> Vec<Diagnostic> {
