@@ -5,6 +5,8 @@ mod dominators;
 mod frequencies;
 mod live_units;
 mod loops;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use cfg::*;
 pub(crate) use dominators::*;

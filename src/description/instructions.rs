@@ -169,6 +169,7 @@ pub(crate) enum Argument {
 super::named_constants! {
     FormKind {
         Commuted "commuted" Inverse "inverse" Untied "untied" Long "long" Short "short" Expands "expands" Emits "emits"
+        Implies "implies" Implied "implied"
     }
 }
 

@@ -102,16 +102,9 @@ pub(super) fn real_before(function: &Function, target: &Description, inst: Inst)
         .find(|&inst| !is(function, target, inst, Traits::DEBUG))
 }
 
-/// Whether `accept` holds of every instruction that may read the value a register has at `start`. `None` if a short
-/// search cannot tell. It is far cheaper than liveness for a register that, like the flags, is soon written again.
-/// Callers do not count as readers.
-pub(super) fn all_readers(
-    function: &Function,
-    target: &Description,
-    start: At,
-    register: PhysReg,
-    accept: impl Fn(Inst) -> bool,
-) -> Option<bool> {
+/// Whether nothing in the function reads the value that a register has at `start`. `None` if a short search cannot tell.
+/// It is far cheaper than liveness for a register that, like the flags, is soon written again.
+pub(super) fn is_dead(function: &Function, target: &Description, start: At, register: PhysReg) -> Option<bool> {
     let mut budget = SEARCH_LIMIT;
     let mut seen = SmallVec::<[Block; 8]>::new();
     let mut pending: SmallVec<[At; 8]> = smallvec![start];
@@ -122,7 +115,7 @@ pub(super) fn all_readers(
         };
         for inst in std::iter::successors(first, |&inst| function.next(inst)) {
             budget = budget.checked_sub((!is(function, target, inst, Traits::DEBUG)).into())?;
-            if reads(function, target, inst, register.into()) && !accept(inst) {
+            if reads(function, target, inst, register.into()) {
                 return Some(false);
             }
             if target.units(register).all(|unit| writes_unit(function, target, inst, unit))
@@ -156,7 +149,5 @@ fn writes_unit(function: &Function, target: &Description, inst: Inst, unit: Unit
 pub(super) fn clobbers_nothing_at(function: &Function, target: &Description, inst: Inst, at: At) -> bool {
     let mut written =
         function.registers(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys());
-    written.all(|register| {
-        !target.reserved.contains(register) && all_readers(function, target, at, register, |_| false) == Some(true)
-    })
+    written.all(|register| !target.reserved.contains(register) && is_dead(function, target, at, register) == Some(true))
 }

@@ -2,6 +2,7 @@
 
 mod branch_folding;
 mod cfi_fixup;
+mod compares;
 mod copies;
 mod cse;
 mod dead_code;
@@ -18,6 +19,7 @@ mod values;
 
 pub(crate) use branch_folding::fold_branches;
 pub(crate) use cfi_fixup::fix_cfi;
+pub(crate) use compares::remove_compares;
 pub(crate) use copies::propagate_copies;
 pub(crate) use cse::share_values;
 pub(crate) use dead_code::remove_dead_code;

@@ -8,7 +8,7 @@ use super::sameness::{self, absorb, are_same};
 use crate::analysis::Analyses;
 use crate::description::{Description, Opcode, PhysReg, Traits};
 use crate::mir::{At, Block, Env, Function, Inst, Operand, note};
-use crate::passes::effects::{all_readers, is, is_in_bundle, real_before};
+use crate::passes::effects::{is, is_dead, is_in_bundle, real_before};
 use crate::support::IndexVec;
 use smallvec::SmallVec;
 
@@ -182,7 +182,7 @@ impl Merger<'_> {
                     continue;
                 }
                 for (member, tail) in group.members.iter().zip(&tails).filter(|(_, tail)| !reads(tail)) {
-                    if all_readers(function, target, At::Before(tail[0]), register, |_| false)? {
+                    if is_dead(function, target, At::Before(tail[0]), register)? {
                         // The caller may still want what a callee-saved register holds.
                         let mask = target.conventions[usize::from(function.options.convention)].preserves;
                         (!target[mask].preserved.contains(register)).then_some(())?;

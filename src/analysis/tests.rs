@@ -1,0 +1,94 @@
+//! Compares the analyses with their definitions on random graphs.
+
+use super::Analyses;
+use crate::mir::{Block, Edge, Function, Probability};
+use crate::support::BitSet;
+
+fn graph(successors: &[Vec<u32>]) -> Function {
+    let mut function = Function::default();
+    for targets in successors {
+        let block = function.new_block();
+        let probability = Probability::ratio(1, targets.len() as u64);
+        function[block].successors = targets.iter().map(|&to| Edge { to: Block(to), probability }).collect();
+        function.layout.push(block);
+    }
+    function
+}
+
+fn random_graphs() -> impl Iterator<Item = Function> {
+    (0..400).map(|seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let size = random.u32(2..14);
+        let mut targets = || {
+            let distinct: BitSet<Block> = (0..random.u32(1..4)).map(|_| Block(random.u32(1..size))).collect();
+            distinct.iter().map(|block| block.0).collect()
+        };
+        graph(&(1..size).map(|_| targets()).chain([Vec::new()]).collect::<Vec<_>>())
+    })
+}
+
+fn reachable(function: &Function, start: Block, avoided: Option<Block>) -> BitSet<Block> {
+    let (mut seen, mut pending) = (BitSet::default(), vec![start]);
+    while let Some(block) = pending.pop() {
+        if Some(block) != avoided && seen.insert(block) {
+            pending.extend(function.successors(block));
+        }
+    }
+    seen
+}
+
+#[test]
+fn a_dominator_lies_on_every_path() {
+    for function in random_graphs() {
+        let (analyses, live) = (Analyses::default(), reachable(&function, Block(0), None));
+        for above in function.blocks.ids() {
+            let around = reachable(&function, Block(0), Some(above));
+            for below in function.blocks.ids() {
+                let expected = live.contains(below) && !around.contains(below);
+                assert_eq!(analyses.dominators(&function).dominates(above, below), expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_loop_holds_what_reaches_its_latches() {
+    for function in random_graphs() {
+        let analyses = Analyses::default();
+        let (cfg, dominators, loops) =
+            (analyses.cfg(&function), analyses.dominators(&function), analyses.loops(&function));
+        for header in function.blocks.ids() {
+            let latches = cfg.predecessors(header).iter().copied().filter(|&from| dominators.dominates(header, from));
+            let latches: BitSet<Block> = latches.collect();
+            assert_eq!(loops.headed_by(header).is_some(), !latches.is_empty());
+            let Some(id) = loops.headed_by(header) else { continue };
+            for &block in cfg.reverse_post_order() {
+                let expected = block == header || reachable(&function, block, Some(header)).overlaps(&latches);
+                assert_eq!((loops.contains(id, block), loops.blocks(id).contains(&block)), (expected, expected));
+            }
+        }
+    }
+}
+
+#[test]
+fn nested_loops_multiply_frequencies() {
+    let function = graph(&[vec![1], vec![2], vec![2, 3], vec![1, 4], vec![]]);
+    assert_eq!(Analyses::default().frequencies(&function).to_vec(), [1.0, 2.0, 4.0, 2.0, 1.0]);
+}
+
+#[test]
+fn a_cycle_with_two_entries_loses_no_flow() {
+    let function = graph(&[vec![1, 2], vec![2, 3], vec![1], vec![]]);
+    assert_eq!(Analyses::default().frequencies(&function)[Block(3)], 1.0);
+}
+
+#[test]
+fn a_deep_nest_needs_no_recursion_and_stays_finite() {
+    let depth = 50_000;
+    let headers = (0..=depth).map(|block| vec![block + 1]);
+    let latches = (1..=depth).map(|level| vec![depth + 1 - level, depth + 1 + level]);
+    let function = graph(&headers.chain(latches).chain([Vec::new()]).collect::<Vec<_>>());
+    let analyses = Analyses::default();
+    assert_eq!(analyses.loops(&function).depth(Block(depth)), depth);
+    assert!(analyses.frequencies(&function).iter().all(|frequency| frequency.is_normal()));
+}
