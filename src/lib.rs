@@ -10,6 +10,7 @@ mod mir;
 mod mir_text;
 mod passes;
 mod regalloc;
+mod select;
 mod support;
 
 pub use api::{Block, Builder, Function, Inst, Operand, Pass, Reg, verify};

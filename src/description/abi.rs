@@ -19,6 +19,14 @@ pub(crate) struct RegisterList {
     pub registers: Vec<PhysReg>,
 }
 
+impl super::Description {
+    /// The index of the convention that IR calls `name`, as in `fastcc`.
+    pub fn convention_named(&self, name: &str) -> Option<usize> {
+        let name = name.strip_suffix("cc").unwrap_or(name);
+        self.conventions.iter().position(|convention| convention.names.iter().any(|known| &**known == name))
+    }
+}
+
 /// The stack grows down.
 #[derive(Debug, Default)]
 pub(crate) struct FrameRules {

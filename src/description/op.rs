@@ -120,6 +120,8 @@ operators! {
         Const "const" Symbol "symbol" Frame "frame" Block "block" Phi "phi"
         /// Any one value, the same at each use.
         Freeze "freeze"
+        /// Keeps memory accesses on their side of it, and emits nothing.
+        Barrier "barrier" LifetimeStart "lifetime_start" LifetimeEnd "lifetime_end"
         ReadRegister "read_register" WriteRegister "write_register" CallStart "call_start" CallEnd "call_end"
         /// A value of an illegal type, made of values of simpler types.
         Parts "parts"
@@ -131,6 +133,17 @@ impl Op {
         use Op::*;
         matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | FAdd | FMul | FMinNum | FMaxNum)
             || matches!(self, SMin | SMax | UMin | UMax | UAddSat | SAddSat)
+    }
+
+    /// How many arguments it takes in a description.
+    pub fn arity(self) -> usize {
+        match self.shape() {
+            Shape::Same(count) | Shape::Mixed(count) | Shape::Effect(count) => count.into(),
+            Shape::Access(count) => usize::from(count) + 1,
+            Shape::Convert => 1,
+            Shape::Compare | Shape::Select => 3,
+            Shape::Internal => 0,
+        }
     }
 
     pub fn is_load(self) -> bool {
@@ -196,6 +209,11 @@ impl Cond {
 
     pub fn is_signed(self) -> bool {
         matches!(self, Cond::Slt | Cond::Sge | Cond::Sgt | Cond::Sle)
+    }
+
+    /// The same order on unsigned numbers.
+    pub fn unsigned(self) -> Cond {
+        if self.is_signed() { Cond::ALL[self as usize + Cond::Ult as usize - Cond::Slt as usize] } else { self }
     }
 
     pub fn is_equality(self) -> bool {

@@ -108,7 +108,7 @@ fn described(target: &Description, info: &Instruction, index: usize) -> Shape {
         Some((field, target[composite].address.as_ref()?))
     });
     match (info.operands[index].kind, field) {
-        (Kind::Register(class), Some((field, mode))) if field == mode.base.into() => Shape::Base(class),
+        (Kind::Register(class), Some((field, mode))) if field == usize::from(mode.base) => Shape::Base(class),
         (Kind::Register(class), Some(_)) => Shape::OptionalRegister(class),
         (Kind::Register(class), None) => Shape::Register(Some(class)),
         (Kind::Immediate(range), _) => Shape::Immediate(range),

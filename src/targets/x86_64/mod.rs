@@ -1,6 +1,7 @@
 //! x86-64: its description, and hooks for what a description cannot say.
 
 mod encode;
+mod variadic;
 
 macro_rules! embed {
     ($($name:literal)*) => { &[$(($name, include_str!($name))),*] };
@@ -9,7 +10,7 @@ macro_rules! embed {
 /// The description's files by name, the main one first.
 pub(crate) const FILES: &[(&str, &str)] = embed!(
     "x86_64.target" "features.target" "registers.target" "flags.target" "moves.target" "integer.target"
-    "atomic.target" "control.target" "sse.target" "packed.target"
+    "atomic.target" "control.target" "sse.target" "packed.target" "rules.target"
 );
 
 pub(crate) struct Hooks;

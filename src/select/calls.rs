@@ -1,0 +1,463 @@
+//! Calls, arguments and results, placed as the description's conventions say.
+
+use super::Builder;
+use super::control::Values;
+use super::graph::{Detail, Known, Operation, Placement, Transfer, Value};
+use super::legalise::{Bulk, Location};
+use crate::description::{Convention, Op, PhysReg, RegisterList, Ty, UnitSet};
+use crate::mir::{Access, Object, SlotKind, Symbol};
+use crate::support::Slice;
+use smallvec::SmallVec;
+
+/// A `byval` argument longer than this is copied by a call.
+const MAX_INLINE_COPY: u64 = 256;
+
+/// One scalar or vector of a signature.
+#[derive(Clone, Copy)]
+pub(super) struct Passed {
+    pub ty: Ty,
+    /// How a narrow integer fills its register.
+    pub extension: Op,
+    /// For `byval`: the size and alignment of the memory that is passed in place of the pointer.
+    pub copy: Option<(u64, u32)>,
+}
+
+pub(super) struct Call<'a> {
+    pub callee: Value,
+    pub convention: usize,
+    pub arguments: &'a [(Passed, Value)],
+    pub is_variadic: bool,
+    pub results: &'a [Passed],
+}
+
+/// The registers and stack bytes that a signature's arguments take.
+#[derive(Default)]
+pub(crate) struct ArgumentsUsed {
+    pub units: UnitSet,
+    pub stack: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Register(PhysReg),
+    Stack(u64),
+}
+
+/// Where each legal part of a signature goes, and as what type.
+#[derive(Default)]
+struct Plan {
+    homes: SmallVec<[(Home, Ty); 8]>,
+    used: ArgumentsUsed,
+}
+
+impl Plan {
+    fn registers(&self) -> impl Iterator<Item = PhysReg> {
+        self.homes
+            .iter()
+            .filter_map(|&(home, _)| if let Home::Register(register) = home { Some(register) } else { None })
+    }
+
+    fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
+        let offset = self.used.stack.next_multiple_of(alignment.max(slot).into());
+        self.used.stack = offset.saturating_add(size.next_multiple_of(slot.into()));
+        self.homes.push((Home::Stack(offset), ty));
+    }
+}
+
+/// The type that a value travels as: an integer is widened to the narrowest that has registers.
+fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
+    let listed = lists.iter().flat_map(|list| &list.types).copied();
+    listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
+}
+
+impl<'a> Builder<'a> {
+    fn convention(&self, index: usize) -> &'a Convention {
+        &self.target.conventions[index]
+    }
+
+    fn own_convention(&self) -> &'a Convention {
+        self.convention(self.function.options.convention.into())
+    }
+
+    fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
+        match self.part_types(ty) {
+            Some((part, count)) => (0..count).for_each(|_| self.register_types(part, out)),
+            None => out.push(ty),
+        }
+    }
+
+    fn plan(&mut self, lists: &[RegisterList], slot: u32, signature: impl Iterator<Item = Passed>) -> Plan {
+        let mut plan = Plan::default();
+        for Passed { ty, copy, .. } in signature {
+            if let Some((size, alignment)) = copy {
+                plan.take_stack(ty, size, alignment, slot);
+                continue;
+            }
+            if !self.is_legal(ty) && !ty.is_scalar_int() && lists.iter().any(|list| list.types.contains(&ty)) {
+                self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
+            }
+            let mut parts = SmallVec::new();
+            self.register_types(carrier(lists, ty), &mut parts);
+            // The parts of one number go all in registers or all on the stack.
+            for group in parts.chunks(if ty.is_vector() { 1 } else { parts.len() }) {
+                let part = carrier(lists, group[0]);
+                if !self.take_registers(&mut plan, lists, part, group.len()) {
+                    let alignment = self.natural_alignment(Ty::int(part.bits() * group.len() as u32));
+                    (0..group.len()).for_each(|at| {
+                        plan.take_stack(part, part.bytes().into(), if at == 0 { alignment } else { 1 }, slot)
+                    });
+                }
+            }
+        }
+        plan
+    }
+
+    fn take_registers(&self, plan: &mut Plan, lists: &[RegisterList], ty: Ty, count: usize) -> bool {
+        let target = self.target;
+        let registers = lists.iter().find(|list| list.types.contains(&ty)).map_or(&[][..], |list| &list.registers);
+        let free =
+            registers.iter().filter(|&&register| !target.units(register).any(|unit| plan.used.units.contains(unit)));
+        let chosen: SmallVec<[PhysReg; 4]> = free.take(count).copied().collect();
+        for &register in chosen.iter().filter(|_| chosen.len() == count) {
+            plan.used.units.extend(target.units(register));
+            let view = self.legality.class(ty).and_then(|class| target.view(register, class));
+            plan.homes.push((Home::Register(view.unwrap_or(register)), ty));
+        }
+        chosen.len() == count
+    }
+
+    /// `None` if the results do not fit in registers, and go through memory that the caller provides.
+    fn plan_results(&mut self, convention: &Convention, results: &[Passed]) -> Option<Plan> {
+        Some(self.plan(&convention.results, convention.slot, results.iter().copied()))
+            .filter(|plan| plan.used.stack == 0)
+    }
+
+    fn plan_arguments(
+        &mut self,
+        convention: &Convention,
+        has_result_pointer: bool,
+        signature: impl Iterator<Item = Passed>,
+    ) -> Plan {
+        let hidden = has_result_pointer.then_some(Passed { ty: self.pointer, extension: Op::AnyExt, copy: None });
+        self.plan(&convention.arguments, convention.slot, hidden.into_iter().chain(signature))
+    }
+
+    /// Appends the values that go to a plan's homes for one argument or result.
+    fn take_apart(&mut self, lists: &[RegisterList], passed: Passed, value: Value, out: &mut Values) {
+        let (whole, start) = (self.convert(passed.extension, carrier(lists, passed.ty), value), out.len());
+        self.split_registers(whole, out);
+        if self.is_big_endian() && !passed.ty.is_vector() {
+            out[start..].reverse();
+        }
+        for part in &mut out[start..] {
+            *part = self.convert(Op::AnyExt, carrier(lists, self[*part].ty), *part);
+        }
+    }
+
+    /// The reverse, from the values found at a plan's homes.
+    fn put_together(
+        &mut self,
+        lists: &[RegisterList],
+        passed: Passed,
+        found: &mut impl Iterator<Item = Value>,
+    ) -> Value {
+        let (whole, mut types) = (carrier(lists, passed.ty), SmallVec::new());
+        self.register_types(whole, &mut types);
+        let mut parts: Values = found.take(types.len()).collect();
+        if !self.is_big_endian() || passed.ty.is_vector() {
+            parts.reverse();
+        }
+        if let [only] = parts[..]
+            && whole != passed.ty
+            && self[only].ty == whole
+        {
+            self.graph[only].known = Known::extended(passed.extension, passed.ty.bits(), whole.bits());
+        }
+        let value = self.join_registers(whole, &mut |builder, ty| {
+            builder.convert(Op::Trunc, ty, parts.pop().unwrap_or(Value::NONE))
+        });
+        self.convert(Op::Trunc, passed.ty, value)
+    }
+
+    /// Reads the function's arguments. If its results go through memory, their address comes first.
+    pub(super) fn receive(
+        &mut self,
+        parameters: &[Passed],
+        results: &[Passed],
+    ) -> (Option<Value>, Values, ArgumentsUsed) {
+        let convention = self.own_convention();
+        let has_result_pointer = self.plan_results(convention, results).is_none();
+        let plan = self.plan_arguments(convention, has_result_pointer, parameters.iter().copied());
+        let found: Values = plan.homes.iter().map(|&(home, ty)| self.incoming(home, ty)).collect();
+        let mut found = found.into_iter().zip(plan.homes);
+        let result_pointer = if has_result_pointer { found.next().map(|(pointer, _)| pointer) } else { None };
+        let mut receive_one = |passed: &Passed| match passed.copy.and_then(|copy| Some((copy, found.next()?.1.0))) {
+            Some(((size, alignment), Home::Stack(offset))) => self.stack_argument(offset, size, alignment, false),
+            _ => self.put_together(&convention.arguments, *passed, &mut found.by_ref().map(|(value, _)| value)),
+        };
+        (result_pointer, parameters.iter().map(&mut receive_one).collect(), plan.used)
+    }
+
+    fn incoming(&mut self, home: Home, ty: Ty) -> Value {
+        match home {
+            Home::Register(register) => self.live_in(ty, register),
+            Home::Stack(offset) => {
+                let alignment = self.natural_alignment(ty);
+                let address = self.stack_argument(offset, ty.bytes().into(), alignment, true);
+                let mut from = self.location(address, alignment);
+                from.access.access = Access::INVARIANT | Access::DEREFERENCEABLE;
+                self.load(ty, from)
+            }
+        }
+    }
+
+    /// What a register holds on entry. Only for use before the entry block does anything else.
+    pub fn live_in(&mut self, ty: Ty, register: PhysReg) -> Value {
+        self.function.live_ins.push(register);
+        self.read_register(ty, register)
+    }
+
+    /// The address of the caller's stack `offset` bytes above its first stack argument.
+    pub fn stack_argument(&mut self, offset: u64, size: u64, alignment: u32, is_immutable: bool) -> Value {
+        let alignment = alignment.min(self.target.frame.alignment);
+        let slot = self.function.frame.allocate_fixed(offset as i64, size, alignment, is_immutable);
+        self.slot_address(slot)
+    }
+
+    /// Saves the integer argument registers that are left just below the stack arguments, so that the variable
+    /// arguments are contiguous. Gives the address of the first.
+    pub fn save_argument_registers(&mut self, used: &ArgumentsUsed) -> Value {
+        let (convention, target, pointer) = (self.own_convention(), self.target, self.pointer);
+        let registers =
+            convention.arguments.iter().filter(|list| list.types.contains(&pointer)).flat_map(|list| &list.registers);
+        let free = registers.filter(|&&register| !target.units(register).any(|unit| used.units.contains(unit)));
+        let values: Values = free.map(|&register| self.live_in(pointer, register)).collect();
+        let size = i64::from(pointer.bytes()) * values.len() as i64;
+        let start = if values.is_empty() { used.stack as i64 } else { -size };
+        let area = self.stack_argument(start as u64, size as u64, pointer.bytes(), false);
+        for (at, value) in (0..).zip(values) {
+            let address = self.immediate(Op::Add, area, at * i64::from(pointer.bytes()));
+            self.store_aligned(address, value);
+        }
+        area
+    }
+
+    /// Reads an argument through the pointer at `cursor`, and moves that past it.
+    pub fn next_stack_argument(&mut self, cursor: Value, ty: Ty) -> Value {
+        let convention = self.own_convention();
+        let (passed, next) = (carrier(&convention.arguments, ty), self.load_aligned(self.pointer, cursor));
+        let alignment = i64::from(self.natural_alignment(passed));
+        let address = if alignment > convention.slot.into() { self.align_up(next, alignment) } else { next };
+        let after = self.immediate(Op::Add, address, passed.bytes().next_multiple_of(convention.slot).into());
+        self.store_aligned(cursor, after);
+        let value = self.load_aligned(passed, address);
+        self.convert(Op::Trunc, ty, value)
+    }
+
+    pub(super) fn align_up(&mut self, value: Value, alignment: i64) -> Value {
+        let raised = self.immediate(Op::Add, value, alignment - 1);
+        self.immediate(Op::And, raised, -alignment)
+    }
+
+    /// Takes `size` bytes from the stack until the stack pointer is restored, and gives their address.
+    pub(super) fn grow_stack(&mut self, size: Value, alignment: u32) -> Value {
+        self.function.frame.allocate(SlotKind::VariableSized, 0, 1);
+        let top = self.stack_pointer();
+        let lowered = self.binary(Op::Sub, top, size);
+        let aligned = self.immediate(Op::And, lowered, -i64::from(alignment.max(self.target.frame.alignment)));
+        self.set_stack_pointer(aligned);
+        aligned
+    }
+
+    pub(super) fn stack_pointer(&mut self) -> Value {
+        self.read_register(self.pointer, self.target.frame.stack_pointer)
+    }
+
+    pub(super) fn set_stack_pointer(&mut self, value: Value) {
+        self.function.frame.is_address_taken = true;
+        self.write_register(self.target.frame.stack_pointer, value);
+        self.epoch += 1;
+    }
+
+    /// Where each result lies when results go through memory, and the size of them all.
+    fn result_offsets(&self, results: &[Passed]) -> (Vec<i64>, u32) {
+        let mut size = 0u32;
+        let place = |result: &Passed| {
+            let offset = size.next_multiple_of(self.natural_alignment(result.ty));
+            size = offset + result.ty.bytes();
+            i64::from(offset)
+        };
+        (results.iter().map(place).collect(), size)
+    }
+
+    pub(super) fn leave(&mut self, results: &[Passed], values: &[Value], result_pointer: Option<Value>) {
+        let (convention, mut parts) = (self.own_convention(), Values::new());
+        if let Some(pointer) = result_pointer {
+            for (offset, &value) in self.result_offsets(results).0.into_iter().zip(values) {
+                let address = self.immediate(Op::Add, pointer, offset);
+                self.store_aligned(address, value);
+            }
+            let returned = [Passed { ty: self.pointer, extension: Op::AnyExt, copy: None }];
+            return self.leave(&returned[..self.hooks.returns_sret_pointer().into()], &[pointer], None);
+        }
+        let plan = self.plan(&convention.results, convention.slot, results.iter().copied());
+        results
+            .iter()
+            .zip(values)
+            .for_each(|(&passed, &value)| self.take_apart(&convention.results, passed, value, &mut parts));
+        plan.registers().zip(parts).for_each(|(register, part)| self.write_register(register, part));
+        let reads = Slice::append(&mut self.graph.registers, plan.registers());
+        self.transfer(Op::Return, Value::NONE, Transfer { reads, writes: Slice::default(), preserves: None });
+    }
+
+    fn transfer(&mut self, op: Op, callee: Value, transfer: Transfer) {
+        self.graph.transfers.push(transfer);
+        self.effect(
+            Operation::new(op, Ty::VOID, &[callee]).with(Detail::Transfer(self.graph.transfers.len() as u32 - 1)),
+        );
+    }
+
+    /// Calls a function that the description lists among its `routines`.
+    pub(super) fn call_routine(&mut self, name: &str, result: Ty, arguments: &[Value]) -> Value {
+        if !self.target.routines.contains(name) {
+            return self
+                .refuse(result, format!("this needs the routine `{name}`, which {} does not have", self.target.name));
+        }
+        let passed = |ty| Passed { ty, extension: Op::SExt, copy: None };
+        let arguments: SmallVec<[_; 4]> = arguments.iter().map(|&value| (passed(self[value].ty), value)).collect();
+        let name = self.function.intern_name(name.to_owned().into());
+        let (callee, results) =
+            (self.symbol(Symbol::External(name), 0), [Passed { extension: Op::AnyExt, ..passed(result) }]);
+        let results = &results[..usize::from(result != Ty::VOID)];
+        let call = Call { callee, convention: 0, arguments: &arguments, is_variadic: false, results };
+        self.call(&call).first().copied().unwrap_or(Value::NONE)
+    }
+
+    pub(super) fn call(&mut self, call: &Call) -> Values {
+        let convention = self.convention(call.convention);
+        let results = self.plan_results(convention, call.results);
+        let (offsets, size) = if results.is_none() { self.result_offsets(call.results) } else { (Vec::new(), 0) };
+        let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));
+        let plan =
+            self.plan_arguments(convention, result_pointer.is_some(), call.arguments.iter().map(|argument| argument.0));
+        let parts = self.outgoing_parts(call, result_pointer);
+        let saved_stack = self.pass_on_stack(call, &plan, &parts);
+        let (reads, results) = (self.pass_in_registers(call, &plan, &parts), results.unwrap_or_default());
+        let writes = Slice::append(&mut self.graph.registers, results.registers());
+        self.function.frame.has_calls = true;
+        self.transfer(Op::Call, call.callee, Transfer { reads, writes, preserves: Some(convention.preserves) });
+        self.bracket(Op::CallEnd, if saved_stack.is_some() { 0 } else { plan.used.stack });
+        let found: Values = results
+            .registers()
+            .zip(&results.homes)
+            .map(|(register, &(_, ty))| self.read_register(ty, register))
+            .collect();
+        if let Some(saved) = saved_stack {
+            self.set_stack_pointer(saved);
+        }
+        let mut found = found.into_iter();
+        let result = |(at, &passed): (usize, &Passed)| match result_pointer {
+            Some(pointer) => {
+                let address = self.immediate(Op::Add, pointer, offsets[at]);
+                self.load_aligned(passed.ty, address)
+            }
+            None => self.put_together(&convention.results, passed, &mut found),
+        };
+        call.results.iter().enumerate().map(result).collect()
+    }
+
+    /// Ends the block with a jump to the callee, if it needs nothing of this function's stack.
+    pub(super) fn try_tail_call(&mut self, call: &Call) -> bool {
+        let convention = self.convention(call.convention);
+        let plan = self.plan_arguments(convention, false, call.arguments.iter().map(|argument| argument.0));
+        let is_possible = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)))
+            && std::ptr::eq(convention, self.own_convention())
+            && self.plan_results(convention, call.results).is_some()
+            && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
+        if is_possible {
+            let parts = self.outgoing_parts(call, None);
+            let reads = self.pass_in_registers(call, &plan, &parts);
+            self.transfer(
+                Op::TailCall,
+                call.callee,
+                Transfer { reads, writes: Slice::default(), preserves: Some(convention.preserves) },
+            );
+        }
+        is_possible
+    }
+
+    /// One value for each of the plan's homes, with what to copy if it is `byval`.
+    fn outgoing_parts(
+        &mut self,
+        call: &Call,
+        result_pointer: Option<Value>,
+    ) -> SmallVec<[(Value, Option<(u64, u32)>); 8]> {
+        let mut all: SmallVec<_> = result_pointer.into_iter().map(|pointer| (pointer, None)).collect();
+        for &(passed, value) in call.arguments {
+            let mut parts = Values::new();
+            self.take_apart(&self.convention(call.convention).arguments, passed, value, &mut parts);
+            all.extend(parts.into_iter().map(|part| (part, passed.copy)));
+        }
+        all
+    }
+
+    fn bracket(&mut self, op: Op, stack: u64) {
+        let size = stack.next_multiple_of(self.target.frame.alignment.into());
+        self.place(Operation::new(op, Ty::VOID, &[]).with(Detail::Number(size as i64)), Placement::Effect);
+    }
+
+    /// Opens the call sequence and writes the stack arguments. Call sequences cannot nest, so where copying one needs a
+    /// call, or more alignment than the stack has, the area is taken like an `alloca` beforehand; the stack pointer to
+    /// restore is then returned.
+    fn pass_on_stack(&mut self, call: &Call, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Option<Value> {
+        let copies = || call.arguments.iter().filter_map(|(passed, _)| passed.copy);
+        let alignment = copies().map(|(_, alignment)| alignment).fold(self.target.frame.alignment, u32::max);
+        let is_dynamic = alignment > self.target.frame.alignment || copies().any(|(size, _)| size > MAX_INLINE_COPY);
+        let saved = is_dynamic.then(|| self.stack_pointer());
+        let area = if is_dynamic {
+            let size = self.constant(self.pointer, plan.used.stack as i64);
+            self.grow_stack(size, alignment)
+        } else {
+            self.bracket(Op::CallStart, plan.used.stack);
+            self.graph.float(
+                Operation::new(Op::ReadRegister, self.pointer, &[])
+                    .with(Detail::Register(self.target.frame.stack_pointer)),
+            )
+        };
+        let mut start = self.location(area, alignment);
+        start.access.object = if is_dynamic { Object::Unknown } else { Object::CallStack };
+        for (&(home, _), &(value, copy)) in plan.homes.iter().zip(parts) {
+            let Home::Stack(offset) = home else { continue };
+            let to: Location = self.advance(start, offset);
+            match copy {
+                Some((size, alignment)) => {
+                    let length = self.constant(self.pointer, size as i64);
+                    self.bulk(Bulk::Copy, to, self.location(value, alignment), length, is_dynamic);
+                }
+                None => self.store(to, value),
+            }
+        }
+        if is_dynamic {
+            self.bracket(Op::CallStart, 0);
+        }
+        saved
+    }
+
+    fn pass_in_registers(&mut self, call: &Call, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Slice {
+        let marker = if call.is_variadic { self.hooks.variadic_marker(self, &plan.used) } else { None };
+        let in_register = |(&(home, _), &(value, _)): (&(Home, Ty), &(Value, _))| match home {
+            Home::Register(register) => Some((register, value)),
+            Home::Stack(_) => None,
+        };
+        let moves = || plan.homes.iter().zip(parts).filter_map(in_register).chain(marker);
+        // Constants go last: their registers stay free for as long as the other values may need them.
+        for placement_is_floating in [false, true] {
+            for (register, value) in moves() {
+                if (self[value].placement == Placement::Floating) == placement_is_floating {
+                    self.write_register(register, value);
+                }
+            }
+        }
+        Slice::append(&mut self.graph.registers, moves().map(|(register, _)| register))
+    }
+}

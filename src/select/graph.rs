@@ -1,0 +1,241 @@
+//! The generic SSA form.
+//!
+//! Most nodes stand in a block, in a list that runs backward. Constants, addresses and comparisons *float*: they stand
+//! nowhere, and each user folds them or makes them anew. A comparison is only ever an argument of a branch, a select
+//! or an extension. A value of an illegal type is a floating `Parts` node, which no legal node refers to.
+
+use crate::description::{Cond, MaskId, Op, PhysReg, Ty};
+use crate::mir::{Block, Constant, MemoryOperand, Origin, StackSlot, Symbol};
+use crate::support::{IndexVec, Slice, index_type};
+use rustc_hash::FxHashMap;
+use std::ops::{Deref, Index, IndexMut};
+
+index_type!(pub(crate) Value);
+
+impl Value {
+    pub const NONE: Value = Value(0);
+}
+
+/// What a node has besides its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Detail {
+    None,
+    /// As in `ExprKind::Const`.
+    Number(i64),
+    Symbol(Symbol, i32),
+    /// An index into `Graph::constants`.
+    Pool(u32),
+    Slot(StackSlot),
+    Block(Block),
+    Cond(Cond),
+    Register(PhysReg),
+    /// An index into `Graph::memory`.
+    Memory(u32),
+    /// An index into `Graph::transfers`.
+    Transfer(u32),
+    /// A phi's latest entry in `Graph::incoming`.
+    Incoming(u32),
+    /// More parts than `args` can hold, in `Graph::lists`.
+    List(Slice),
+}
+
+/// What a node computes. Two pure nodes with equal operations have equal values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Operation {
+    pub op: Op,
+    /// Of the result, or of the value that a store is given.
+    pub ty: Ty,
+    /// As in `Expr::narrow`.
+    pub narrow: Ty,
+    /// Padded with `Value::NONE`. A constant that no rule can make has the load that fetches it here.
+    pub args: [Value; 3],
+    pub detail: Detail,
+}
+
+impl Operation {
+    #[inline]
+    pub fn new(op: Op, ty: Ty, given: &[Value]) -> Operation {
+        let args = std::array::from_fn(|at| given.get(at).copied().unwrap_or(Value::NONE));
+        Operation { op, ty, narrow: Ty::VOID, args, detail: Detail::None }
+    }
+
+    #[inline]
+    pub fn with(self, detail: Detail) -> Operation {
+        Operation { detail, ..self }
+    }
+
+    #[inline]
+    pub fn narrowed(self, narrow: Ty) -> Operation {
+        Operation { narrow, ..self }
+    }
+
+    #[inline]
+    pub fn arguments(&self) -> &[Value] {
+        &self.args[..self.args.iter().position(|&argument| argument == Value::NONE).unwrap_or(3)]
+    }
+
+    #[inline]
+    pub fn cond(&self) -> Option<Cond> {
+        if let Detail::Cond(cond) = self.detail { Some(cond) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    Floating,
+    /// In a block; dropped if unused.
+    Pure,
+    /// In a block, and always selected.
+    Effect,
+}
+
+/// What is known of a scalar integer of up to 64 bits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Known {
+    /// The bits, within the type, that are zero.
+    pub zeros: u64,
+    /// How many bits below the top one are copies of it.
+    pub signs: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub operation: Operation,
+    pub placement: Placement,
+    pub known: Known,
+    pub block: Block,
+    pub previous: Value,
+    /// Changes at each block and each effect on memory: a load may move to any later node of its epoch.
+    pub epoch: u32,
+    pub origin: Origin,
+}
+
+impl Deref for Node {
+    type Target = Operation;
+
+    #[inline]
+    fn deref(&self) -> &Operation {
+        &self.operation
+    }
+}
+
+/// The registers that a call or a return passes, as slices of `Graph::registers`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub reads: Slice,
+    pub writes: Slice,
+    pub preserves: Option<MaskId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Incoming {
+    pub from: Block,
+    pub value: Value,
+    pub earlier: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BlockNodes {
+    /// In `Graph::lists`.
+    pub phis: Slice,
+    pub last: Value,
+    /// Its branch probabilities come from more than a guess about its condition.
+    pub is_weighted: bool,
+}
+
+/// Blocks and their edges are those of the machine function.
+#[derive(Debug, Default)]
+pub(crate) struct Graph {
+    pub nodes: IndexVec<Value, Node>,
+    pub blocks: IndexVec<Block, BlockNodes>,
+    /// Each block after those that dominate it.
+    pub order: Vec<Block>,
+    pub lists: Vec<Value>,
+    pub incoming: Vec<Incoming>,
+    pub memory: Vec<MemoryOperand>,
+    pub transfers: Vec<Transfer>,
+    pub registers: Vec<PhysReg>,
+    pub constants: Vec<Constant>,
+    /// The latest node for each pure operation.
+    pub numbering: FxHashMap<Operation, Value>,
+}
+
+impl Graph {
+    pub fn clear(&mut self) {
+        // Clearing a map takes time in its capacity, which one huge function must not charge to all that follow.
+        let usual_size = self.numbering.len().min(1024);
+        self.numbering.clear();
+        self.numbering.shrink_to(usual_size.max(256));
+        self.nodes.clear();
+        self.blocks.clear();
+        self.order.clear();
+        self.lists.clear();
+        self.incoming.clear();
+        self.memory.clear();
+        self.transfers.clear();
+        self.registers.clear();
+        self.constants.clear();
+        self.float(Operation::new(Op::Undef, Ty::VOID, &[]));
+    }
+
+    /// Adds a node that stands in no block and of which nothing is known.
+    #[inline]
+    pub fn float(&mut self, operation: Operation) -> Value {
+        let (placement, known, origin) = (Placement::Floating, Known::default(), Origin::default());
+        self.nodes.push(Node { operation, placement, known, block: Block(0), previous: Value::NONE, epoch: 0, origin })
+    }
+
+    /// The value of a constant, or of every lane of a constant vector.
+    #[inline]
+    pub fn number(&self, value: Value) -> Option<i64> {
+        match self[value].operation {
+            Operation { op: Op::Const, detail: Detail::Number(number), .. } => Some(number),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn access(&self, operation: &Operation) -> Option<MemoryOperand> {
+        if let Detail::Memory(at) = operation.detail { Some(self.memory[at as usize]) } else { None }
+    }
+
+    /// What a `Parts` node is made of.
+    pub fn parts(&self, value: Value) -> &[Value] {
+        match self[value].detail {
+            Detail::List(list) => &self.lists[list.range()],
+            _ => self[value].arguments(),
+        }
+    }
+
+    /// A phi's inputs, the latest first.
+    pub fn inputs(&self, phi: Value) -> impl Iterator<Item = &Incoming> {
+        let entry = |at: u32| &self.incoming[at as usize];
+        let latest = if let Detail::Incoming(at) = self[phi].detail { Some(entry(at)) } else { None };
+        std::iter::successors(latest, move |input| input.earlier.map(entry))
+    }
+
+    pub fn phis(&self, block: Block) -> &[Value] {
+        &self.lists[self.blocks[block].phis.range()]
+    }
+
+    pub fn nodes_backward(&self, block: Block) -> impl Iterator<Item = Value> {
+        let nodes = std::iter::successors(Some(self.blocks[block].last), |&node| Some(self[node].previous));
+        nodes.take_while(|&node| node != Value::NONE)
+    }
+}
+
+impl Index<Value> for Graph {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Node {
+        &self.nodes[value]
+    }
+}
+
+impl IndexMut<Value> for Graph {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.nodes[value]
+    }
+}

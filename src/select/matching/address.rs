@@ -1,0 +1,123 @@
+//! Fills an address operand from a sum: `base + index * scale + symbol + offset`.
+//!
+//! A sum is taken apart, whichever block it is in, when that saves computing it. That never adds an instruction.
+
+use super::Walk;
+use super::matcher::{Binding, is_local};
+use crate::description::{AddressMode, Composite, CompositeId, Kind, Op};
+use crate::mir::{Made, Operand};
+use crate::select::graph::{Detail, Placement, Value};
+use crate::support::Result;
+
+const MAX_DEPTH: u32 = 4;
+
+/// How far from its symbol an offset may lead without risking a relocation's range.
+const MAX_SYMBOL_OFFSET: i64 = 1 << 24;
+
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    base: Option<Value>,
+    index: Option<(Value, i64)>,
+    symbol: Option<Value>,
+    offset: i64,
+}
+
+impl Walk<'_> {
+    /// Writes the fields of `composite` for `address` into the start of `fields`.
+    pub(super) fn address(&mut self, composite: CompositeId, address: Value, fields: &mut [Binding]) -> Result<()> {
+        let composite = &self.target[composite];
+        let mut matcher = self.matcher();
+        if let Some(&rule) = composite.rules.iter().find(|&&rule| matcher.matches_root(rule, address)) {
+            let (mut bindings, mut made) = (matcher.bindings, Made::new());
+            self.resolve(rule, &mut bindings, 0)?;
+            let operands = self.cook_composite(rule, &mut bindings, 0, &mut made);
+            self.annotate(&made, &bindings);
+            fields.iter_mut().zip(operands).for_each(|(field, operand)| *field = Binding::Operand(operand));
+            return Ok(());
+        }
+        drop(matcher);
+        let mode = composite.address.as_ref().expect("other composites are bound while matching");
+        let whole = Terms { base: Some(address), ..Terms::default() };
+        let terms = self.add_term(composite, mode, Terms::default(), address, MAX_DEPTH);
+        let terms = terms
+            .filter(|terms| terms.base.is_some() || mode.index.is_some() || terms.symbol.is_some())
+            .unwrap_or(whole);
+        let mut set =
+            |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = Binding::Operand(operand));
+        set(Some(0), Operand::NO_REG);
+        set(Some(mode.base), terms.base.map_or(Ok(Operand::NO_REG), |base| self.base(base))?);
+        set(mode.index, terms.index.map_or(Ok(Operand::NO_REG), |(index, _)| self.demand(index))?);
+        set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));
+        let offset = match terms.symbol.and_then(|symbol| self.leaf(symbol)) {
+            Some(Operand::Symbol { symbol, offset, .. }) => Operand::symbol(symbol, offset + terms.offset as i32),
+            _ => Operand::Imm(terms.offset),
+        };
+        set(Some(mode.offset), offset);
+        Ok(())
+    }
+
+    fn base(&mut self, base: Value) -> Result<Operand> {
+        match (self.graph[base].placement, self.graph[base].detail) {
+            (Placement::Floating, Detail::Slot(slot)) => Ok(Operand::Frame(slot)),
+            (Placement::Floating, Detail::Register(register)) => Ok(Operand::read(register)),
+            _ => self.demand(base),
+        }
+    }
+
+    /// `terms` plus `value`, if the mode has room for it.
+    fn add_term(
+        &self,
+        composite: &Composite,
+        mode: &AddressMode,
+        terms: Terms,
+        value: Value,
+        depth: u32,
+    ) -> Option<Terms> {
+        let (node, features) = (&self.graph[value], self.function.options.features);
+        let [a, b, _] = node.args;
+        let holds = |terms: &Terms| {
+            matches!(composite.fields[usize::from(mode.offset)].kind, Kind::Immediate(range) if self.target[range].holds(terms.offset))
+                && (terms.symbol.is_none() || terms.offset.abs() < MAX_SYMBOL_OFFSET)
+        };
+        let taken_apart = match (node.op, node.detail) {
+            (Op::Const, Detail::Number(number)) => {
+                terms.offset.checked_add(number).map(|offset| Terms { offset, ..terms })
+            }
+            (Op::Symbol, Detail::Symbol(symbol, _))
+                if terms.symbol.is_none() && is_local(self.env.module, features, symbol) =>
+            {
+                mode.symbols.filter(|symbols| symbols.is_met(features)).map(|_| Terms { symbol: Some(value), ..terms })
+            }
+            (Op::Shl, _) if terms.index.is_none() && mode.index.is_some() => {
+                let scale = self.graph.number(b).and_then(|amount| 1i64.checked_shl(amount as u32));
+                scale
+                    .filter(|scale| mode.scales.contains(scale))
+                    .map(|scale| Terms { index: Some((a, scale)), ..terms })
+            }
+            (Op::Add, _) if depth > 0 && self.is_worth_splitting(value) => {
+                // The side that may itself be a sum goes last, to be taken whole if there is no room for its terms.
+                let (first, second) = if self.graph[a].op == Op::Add { (b, a) } else { (a, b) };
+                let terms = self.add_term(composite, mode, terms, first, depth - 1);
+                terms.and_then(|terms| self.add_term(composite, mode, terms, second, depth - 1))
+            }
+            _ => None,
+        };
+        taken_apart.filter(holds).or_else(|| match (terms.base, terms.index) {
+            (None, _) => Some(Terms { base: Some(value), ..terms }),
+            (Some(base), None) if mode.index.is_some() => {
+                let (base, index) = if node.op == Op::Frame { (value, base) } else { (base, value) };
+                Some(Terms { base: Some(base), index: Some((index, 1)), ..terms })
+            }
+            _ => None,
+        })
+    }
+
+    /// A sum that is computed anyway is used as it is, unless taking it apart keeps no more values alive.
+    fn is_worth_splitting(&self, sum: Value) -> bool {
+        let (usage, [a, b, _]) = (&self.buffers.usage, self.graph[sum].args);
+        let is_step = usage[sum].feeds_phi && self.graph[a].op == Op::Phi;
+        !usage[sum].escapes
+            || self.graph[b].op == Op::Const
+                && (self.graph[a].placement == Placement::Floating || usage[a].count > 1 && !is_step)
+    }
+}

@@ -1,0 +1,196 @@
+//! Covers the generic form with the description's rules, in one backward walk.
+//!
+//! Users come before what they use, so when the walk reaches a node it knows whether anything wants the node's
+//! register. If nothing does, the node was dead or has been folded into its users, and is passed over.
+
+mod address;
+mod emit;
+mod explain;
+mod matcher;
+mod usage;
+
+pub(super) use explain::{describe_operation, nearest_rules};
+pub(super) use matcher::{Matcher, is_local};
+
+use super::graph::{Detail, Graph, Placement, Value};
+use super::legalise::Legality;
+use crate::description::{ActionKind, Description, Op, Opcode};
+use crate::mir::{At, Block, ConstantId, Env, Function, Operand, Origin, Reg, Symbol, VReg};
+use crate::support::{BitSet, Result};
+use usage::Usage;
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    usage: Usage,
+    reachable: BitSet<Block>,
+    /// Where each of the graph's constants is in the function's pool, once it is used.
+    constants: Vec<Option<ConstantId>>,
+    operands: Vec<Operand>,
+}
+
+struct Walk<'a> {
+    env: &'a Env<'a>,
+    target: &'a Description,
+    graph: &'a Graph,
+    legality: &'a Legality,
+    function: &'a mut Function,
+    buffers: &'a mut Buffers,
+    at: At,
+    origin: Origin,
+}
+
+pub(super) fn cover(
+    env: &Env,
+    graph: &Graph,
+    legality: &Legality,
+    function: &mut Function,
+    buffers: &mut Buffers,
+) -> Result<()> {
+    drop_unreachable_blocks(function, &mut buffers.reachable);
+    buffers.usage.count(graph, &buffers.reachable);
+    buffers.constants.clear();
+    buffers.constants.resize(graph.constants.len(), None);
+    let at = At::End(function.entry());
+    Walk { env, target: env.target, graph, legality, function, buffers, at, origin: Origin::default() }.run()
+}
+
+/// Branches on constants and tail calls can leave blocks that nothing reaches. One whose address is taken stays, empty.
+fn drop_unreachable_blocks(function: &mut Function, reachable: &mut BitSet<Block>) {
+    reachable.clear();
+    let mut pending = vec![function.entry()];
+    reachable.insert(function.entry());
+    while let Some(block) = pending.pop() {
+        pending.extend(function.successors(block).filter(|&next| reachable.insert(next)));
+    }
+    let Function { layout, blocks, jump_tables, .. } = function;
+    layout.retain(|&block| reachable.contains(block) || blocks[block].address_taken.is_some());
+    layout.iter().filter(|&&block| !reachable.contains(block)).for_each(|&block| blocks[block].successors.clear());
+    jump_tables.iter_mut().filter(|table| !table.iter().all(|&block| reachable.contains(block))).for_each(Vec::clear);
+}
+
+impl Walk<'_> {
+    fn run(&mut self) -> Result<()> {
+        let graph = self.graph;
+        // Phis go first: their inputs along back edges are defined in blocks that the walk reaches earlier.
+        for &block in &graph.order {
+            for &phi in graph.phis(block) {
+                if self.buffers.usage[phi].count > 0 {
+                    self.emit_phi(block, phi);
+                }
+            }
+        }
+        for &block in graph.order.iter().rev() {
+            if !self.buffers.reachable.contains(block) {
+                continue;
+            }
+            let last_phi = self.function.last(block);
+            for node in graph.nodes_backward(block) {
+                let register = self.buffers.usage[node].register;
+                if register.is_some() || graph[node].placement == Placement::Effect {
+                    self.at = last_phi.map_or(self.function.start_of(block), |phi| self.function.after(phi));
+                    self.origin = graph[node].origin;
+                    let register = register.or_else(|| self.has_result(node).then(|| self.register_of(node)));
+                    self.select(node, register.map_or(Reg::NONE, Reg::from))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn has_result(&self, node: Value) -> bool {
+        self.graph[node].op.is_load() || self.graph[node].op.is_atomic()
+    }
+
+    fn emit_phi(&mut self, block: Block, phi: Value) {
+        let (graph, mut operands) = (self.graph, std::mem::take(&mut self.buffers.operands));
+        operands.clear();
+        for input in graph.inputs(phi) {
+            if self.buffers.reachable.contains(input.from) {
+                operands.extend([Operand::Block(input.from), Operand::read(self.register_of(input.value))]);
+            }
+        }
+        operands.push(Operand::def(self.register_of(phi)));
+        operands.reverse();
+        self.function.insert(At::End(block), Opcode::PHI, &operands, graph[phi].origin);
+        self.buffers.operands = operands;
+    }
+
+    fn new_register(&mut self, value: Value) -> VReg {
+        self.function.new_vreg(self.legality.class(self.graph[value].ty).expect("the builder leaves only legal types"))
+    }
+
+    /// The register of a node that stands in a block. Asking for it is what makes the walk select the node.
+    fn register_of(&mut self, value: Value) -> VReg {
+        let register = self.buffers.usage[value].register.unwrap_or_else(|| self.new_register(value));
+        self.buffers.usage[value].register = Some(register);
+        register
+    }
+
+    /// A register with the value, which is made here if it floats.
+    fn demand(&mut self, value: Value) -> Result<Operand> {
+        if self.graph[value].placement != Placement::Floating {
+            return Ok(Operand::read(self.register_of(value)));
+        }
+        let register = self.new_register(value);
+        self.select(value, register.into())?;
+        Ok(Operand::read(register))
+    }
+
+    /// The operand that a symbol, a stack slot or a block is by itself.
+    fn leaf(&mut self, value: Value) -> Option<Operand> {
+        Some(match self.graph[value].detail {
+            Detail::Symbol(symbol, offset) => Operand::symbol(symbol, offset),
+            Detail::Slot(slot) => Operand::Frame(slot),
+            Detail::Block(block) => Operand::Block(block),
+            Detail::Pool(at) => {
+                let (pool, entry) = (&mut self.function.constants, &self.graph.constants[at as usize]);
+                let id = *self.buffers.constants[at as usize].get_or_insert_with(|| pool.push(entry.clone()));
+                Operand::symbol(Symbol::Constant(id), 0)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Emits the instructions for `value`, leaving its result in `result`.
+    fn select(&mut self, value: Value, result: Reg) -> Result<()> {
+        let node = &self.graph[value];
+        let first = node.args[0];
+        match (node.op, node.detail) {
+            (Op::ReadRegister, Detail::Register(register)) => {
+                self.emit(Opcode::COPY, &[Operand::def(result), Operand::read(register)])
+            }
+            (Op::WriteRegister, Detail::Register(register)) => self.copy_value(first, register.into())?,
+            (Op::Freeze, _) => self.copy_value(first, result)?,
+            (Op::Const, _) if first != Value::NONE => self.select(first, result)?,
+            (Op::Bitcast, _) if self.legality.is_free(node.op, node.ty, self.graph[first].ty) => {
+                self.copy_value(first, result)?
+            }
+            (Op::Undef, _) => self.emit(Opcode::IMPLICIT_DEF, &[Operand::def(result)]),
+            (Op::Barrier, _) => self.emit(Opcode::MEMBARRIER, &[]),
+            (Op::LifetimeStart, Detail::Slot(slot)) => self.emit(Opcode::LIFETIME_START, &[Operand::Frame(slot)]),
+            (Op::LifetimeEnd, Detail::Slot(slot)) => self.emit(Opcode::LIFETIME_END, &[Operand::Frame(slot)]),
+            (Op::CallStart | Op::CallEnd, Detail::Number(size)) => {
+                let kind = if node.op == Op::CallStart { ActionKind::CallStart } else { ActionKind::CallEnd };
+                if self.function.act(self.target, self.at, kind, &[Operand::Imm(size)], self.origin).is_none() {
+                    let message = format!("{} has no action `{}` for {size} bytes", self.target.name, kind.name());
+                    return Err(self.env.error_at(self.origin, message));
+                }
+            }
+            _ => self.select_by_rule(value, result)?,
+        }
+        Ok(())
+    }
+
+    fn copy_value(&mut self, value: Value, to: Reg) -> Result<()> {
+        if self.graph[value].placement == Placement::Floating {
+            return self.select(value, to);
+        }
+        let from = self.demand(value)?;
+        self.emit(Opcode::COPY, &[Operand::def(to), from]);
+        Ok(())
+    }
+
+    fn emit(&mut self, opcode: Opcode, operands: &[Operand]) {
+        self.function.insert(self.at, opcode, operands, self.origin);
+    }
+}

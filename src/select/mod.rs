@@ -1,0 +1,51 @@
+//! Instruction selection: LLVM IR in, machine IR in SSA form out.
+//!
+//! `translate` walks the IR once and asks the [`Builder`] for generic operations. The builder simplifies each one
+//! (`combine`) and rewrites it until the target has a rule for it (`legalise`, `vector`, `calls`), so the graph is
+//! legal at all times and nothing is ever revisited. `matching` then walks the graph backward, covering it with rules.
+
+mod builder;
+mod calls;
+mod combine;
+mod control;
+mod graph;
+mod hooks;
+mod legalise;
+mod matching;
+mod probabilities;
+mod translate;
+mod vector;
+
+pub(crate) use builder::Builder;
+pub(crate) use calls::ArgumentsUsed;
+pub(crate) use graph::Value;
+pub(crate) use hooks::SelectHooks;
+
+use crate::ir::Body;
+use crate::mir::{Env, Function, Level, Properties};
+use crate::support::Result;
+
+/// The buffers that one worker reuses from function to function.
+#[derive(Default)]
+pub(crate) struct Selector {
+    graph: graph::Graph,
+    legality: legalise::Legality,
+    translation: translate::Buffers,
+    walk: matching::Buffers,
+}
+
+impl Selector {
+    /// Fills `function`, which is empty but for its options, from `body`.
+    pub fn select(&mut self, env: &Env, hooks: &dyn SelectHooks, body: &Body, function: &mut Function) -> Result<()> {
+        function.properties = Properties::SSA;
+        self.graph.clear();
+        self.legality.prepare(env.target, function.options.features);
+        let builder = Builder::new(env, hooks, function, &mut self.graph, &mut self.legality);
+        translate::translate(builder, body, &mut self.translation)?;
+        matching::cover(env, &self.graph, &self.legality, function, &mut self.walk)?;
+        if function.options.level != Level::None && function.layout.len() > 1 {
+            probabilities::favour_loops(function, &self.graph);
+        }
+        Ok(())
+    }
+}

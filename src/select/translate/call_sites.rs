@@ -1,0 +1,120 @@
+//! Calls in the IR, and which of them can be tail calls.
+
+use super::Translator;
+use crate::description::{Op, Ty};
+use crate::ir::{
+    self, AsmId, BlockId, CallId, FunctionFlags, InstructionId, Intrinsic, Parameter, ParameterFlags, Tail,
+};
+use crate::select::calls::{Call, Passed};
+use crate::select::control::Values;
+use crate::select::graph::{Operation, Value};
+use smallvec::SmallVec;
+
+const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags::SIGNEXT);
+
+impl Translator<'_> {
+    /// How each leaf of a parameter is passed.
+    pub(super) fn passed(&mut self, parameter: &Parameter) -> SmallVec<[Passed; 2]> {
+        if parameter.flags.intersects(ParameterFlags::NEST | ParameterFlags::INREG) {
+            self.builder.refuse(Ty::VOID, "the attributes `nest` and `inreg` are not supported".into());
+        }
+        let extension = match parameter.flags {
+            flags if flags.contains(ParameterFlags::ZEROEXT) => Op::ZExt,
+            flags if flags.contains(ParameterFlags::SIGNEXT) => Op::SExt,
+            _ => Op::AnyExt,
+        };
+        let alignment = parameter.align.map_or(1, |align| align.bytes().min(1 << 30) as u32);
+        let copy =
+            parameter.flags.contains(ParameterFlags::BYVAL).then(|| (self.types.size(parameter.pointee), alignment));
+        self.leaves_of(parameter.ty).into_iter().map(|(ty, _)| Passed { ty, extension, copy }).collect()
+    }
+
+    fn with_call<T>(&mut self, id: InstructionId, site: CallId, lower: impl FnOnce(&mut Self, &Call) -> T) -> T {
+        let (body, details) = (self.body, &self.body.calls[site]);
+        let mut arguments = SmallVec::<[(Passed, Value); 8]>::new();
+        for (parameter, &argument) in body.call_parameters(site).iter().zip(body.operands(id)) {
+            let mut leaves = Values::new();
+            self.flatten(argument, &mut leaves);
+            arguments.extend(self.passed(parameter).into_iter().zip(leaves));
+        }
+        let callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
+        let convention = self.builder.target.convention_named(details.convention.0).unwrap_or_else(|| {
+            let message = format!("{} has no calling convention `{}`", self.builder.target.name, details.convention.0);
+            self.builder.refuse(Ty::VOID, message);
+            0
+        });
+        let results = self.passed(&details.result);
+        lower(
+            self,
+            &Call {
+                callee,
+                convention,
+                arguments: &arguments,
+                is_variadic: details.fixed_arguments.is_some(),
+                results: &results,
+            },
+        )
+    }
+
+    pub(super) fn call(&mut self, id: InstructionId, site: CallId) -> Value {
+        let details = &self.body.calls[site];
+        if details.tail == Tail::Must {
+            self.builder.refuse(Ty::VOID, "`musttail` is supported only with all arguments in registers".into());
+        }
+        self.builder.function.exposes_returns_twice |= details.flags.contains(FunctionFlags::RETURNS_TWICE);
+        let results = self.with_call(id, site, |translator, call| translator.builder.call(call));
+        self.regroup(details.result.ty, &mut results.into_iter())
+    }
+
+    pub(super) fn try_tail_call(&mut self, id: InstructionId) -> bool {
+        let ir::Op::Call(site) = self.body.instructions[id].op else { return false };
+        self.with_call(id, site, |translator, call| translator.builder.try_tail_call(call))
+    }
+
+    /// The call after which the block does nothing but return its result, directly or through a block that only returns.
+    pub(super) fn tail_call_in(&self, block: BlockId) -> Option<InstructionId> {
+        let (body, signature) = (self.body, &self.definition.signature);
+        let is_work = |&id: &InstructionId| {
+            !matches!(body.instructions[id].op, ir::Op::Intrinsic(Intrinsic::LifetimeEnd, _) | ir::Op::Phi)
+        };
+        let last_work = |block| body.instructions_of(block).rev().skip(1).take(16).find(is_work);
+        let exit = match body.instructions[body.terminator(block)].op {
+            ir::Op::Ret => block,
+            ir::Op::Jump => Some(body.successors(block)[0])
+                .filter(|&next| body.instructions_of(next).len() <= 16 && last_work(next).is_none())?,
+            _ => return None,
+        };
+        let (ret, id) = (body.terminator(exit), last_work(block)?);
+        let (ir::Op::Ret, ir::Op::Call(site)) = (body.instructions[ret].op, body.instructions[id].op) else {
+            return None;
+        };
+        let call = &body.calls[site];
+        let is_returned = body.operands(ret).first().is_none_or(|&returned| {
+            let phi = returned.instruction().filter(|&phi| exit != block && body.instructions[phi].block == exit);
+            phi.map_or(returned, |phi| body.operands(phi)[self.edge_index(block, exit)]) == id.into()
+                && call.result.flags.contains(signature.result.flags & EXTENSIONS)
+        });
+        let has_sret = signature.parameters.iter().any(|parameter| parameter.flags.contains(ParameterFlags::SRET));
+        let is_wanted = call.tail == Tail::May
+            && self.builder.optimise
+            && !has_sret
+            && !self.definition.attributes.flags.contains(FunctionFlags::NO_TAIL_CALLS)
+            && !self.builder.function.exposes_returns_twice
+            && !call.flags.contains(FunctionFlags::RETURNS_TWICE);
+        let forwards_variadic = call.tail == Tail::Must && signature.variadic;
+        (is_returned && (is_wanted || call.tail == Tail::Must) && !forwards_variadic).then_some(id)
+    }
+
+    /// Only the empty statement that C uses as a compiler barrier.
+    pub(super) fn inline_assembly(&mut self, id: InstructionId, asm: AsmId) -> Value {
+        let asm = &self.body.inline_asm[asm];
+        let is_harmless = |constraint: &[u8]| {
+            [&b""[..], b"~{memory}", b"~{cc}", b"~{dirflag}", b"~{fpsr}", b"~{flags}"].contains(&constraint)
+        };
+        if asm.template.trim_ascii().is_empty() && asm.constraints.split(|&byte| byte == b',').all(is_harmless) {
+            return self.builder.effect(Operation::new(Op::Barrier, Ty::VOID, &[]));
+        }
+        let ty = self.ty(self.body.instructions[id].ty);
+        self.builder.refuse(ty, "inline assembly is not supported".into())
+    }
+}

@@ -1,0 +1,179 @@
+//! Intrinsics, but for the floating-point ones.
+
+use super::Translator;
+use crate::description::{Cond, Op, Ty};
+use crate::ir::{self, CallId, InstructionId, Intrinsic};
+use crate::select::Builder;
+use crate::select::control::Values;
+use crate::select::graph::{Detail, Operation, Value};
+use crate::select::legalise::Bulk;
+
+/// The operator that an intrinsic is, with as many of its arguments as the operator takes.
+fn as_operator(intrinsic: Intrinsic, zero_is_poison: bool) -> Option<Op> {
+    Some(match intrinsic {
+        Intrinsic::SAddSat => Op::SAddSat,
+        Intrinsic::UAddSat => Op::UAddSat,
+        Intrinsic::SSubSat => Op::SSubSat,
+        Intrinsic::USubSat => Op::USubSat,
+        Intrinsic::SMin => Op::SMin,
+        Intrinsic::SMax => Op::SMax,
+        Intrinsic::UMin => Op::UMin,
+        Intrinsic::UMax => Op::UMax,
+        Intrinsic::Abs => Op::Abs,
+        Intrinsic::Ctpop => Op::Popcount,
+        Intrinsic::Ctlz if zero_is_poison => Op::ClzNonzero,
+        Intrinsic::Cttz if zero_is_poison => Op::CtzNonzero,
+        Intrinsic::Ctlz => Op::Clz,
+        Intrinsic::Cttz => Op::Ctz,
+        Intrinsic::Bswap => Op::Bswap,
+        Intrinsic::Bitreverse => Op::BitReverse,
+        Intrinsic::Fshl => Op::FunnelL,
+        Intrinsic::Fshr => Op::FunnelR,
+        Intrinsic::PtrMask => Op::And,
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    pub(super) fn intrinsic(&mut self, id: InstructionId, intrinsic: Intrinsic, site: CallId) -> Value {
+        use Intrinsic::*;
+        let (sources, ty) = (self.body.operands(id), self.ty(self.body.instructions[id].ty));
+        let arguments: Values = sources.iter().map(|&source| self.value(source)).collect();
+        let [a, b, c] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(Value::NONE));
+        let is_set = |at: usize| sources.get(at).is_some_and(|&flag| self.body.bits(flag) == Some(1));
+        if let Some(op) = as_operator(intrinsic, is_set(1)) {
+            return self.builder.make(Operation::new(op, ty, &arguments[..op.arity()]));
+        }
+        let builder = &mut self.builder;
+        match intrinsic {
+            SAddWithOverflow | UAddWithOverflow | SSubWithOverflow | USubWithOverflow | SMulWithOverflow
+            | UMulWithOverflow => builder.with_overflow(intrinsic, a, b),
+            SShlSat | UShlSat => builder.shift_saturating(intrinsic == SShlSat, a, b),
+            SCmp => builder.three_way(Cond::Sgt, Cond::Slt, ty, a, b),
+            UCmp => builder.three_way(Cond::Ugt, Cond::Ult, ty, a, b),
+            Reduce(kind) if b == Value::NONE => builder.reduce(kind, None, a),
+            Reduce(kind) => builder.reduce(kind, Some(a), b),
+            Math(function) => self.maths(function, self.body.instructions[id].ty, &arguments),
+            FpToSiSat | FpToUiSat => builder.lane_by_lane(ty, &[a], |builder, lane| {
+                builder.convert_saturating(intrinsic == FpToSiSat, ty.element(), lane[0])
+            }),
+            IsFpClass => builder.is_in_classes(a, self.body.bits(sources[1]).unwrap_or(0)),
+            LoadRelative => {
+                let offset = builder.resize(Op::SExt, ty, b);
+                let entry = builder.binary(Op::Add, a, offset);
+                let distance = builder.load_aligned(Ty::I32, entry);
+                let distance = builder.convert(Op::SExt, ty, distance);
+                builder.binary(Op::Add, a, distance)
+            }
+            FrameAddress | ReturnAddress => self.walk_frames(intrinsic, self.body.bits(sources[0]).unwrap_or(0)),
+            StackSave => builder.stack_pointer(),
+            Expect | Identity | ThreadLocalAddress => a,
+            ObjectSize => builder.constant(ty, if is_set(1) { 0 } else { -1 }),
+            IsConstant => builder.truth(builder[a].op == Op::Const),
+            _ => {
+                self.intrinsic_effect(intrinsic, site, [a, b, c], is_set(3));
+                Value::NONE
+            }
+        }
+    }
+
+    fn intrinsic_effect(&mut self, intrinsic: Intrinsic, site: CallId, [a, b, c]: [Value; 3], is_volatile: bool) {
+        use Intrinsic::*;
+        let location = |address, at: usize| {
+            let align = self.body.call_parameters(site).get(at).and_then(|parameter| parameter.align);
+            self.location(
+                address,
+                ir::Access { align: align.unwrap_or(ir::Align::BYTE), volatile: is_volatile, ..Default::default() },
+            )
+        };
+        let (first, second, builder) = (location(a, 0), location(b, 1), &mut self.builder);
+        match intrinsic {
+            Memcpy | MemcpyInline => builder.bulk(Bulk::Copy, first, second, c, intrinsic == Memcpy),
+            Memset | MemsetInline => builder.bulk(Bulk::Fill, first, second, c, intrinsic == Memset),
+            Memmove => builder.bulk(Bulk::Move, first, second, c, true),
+            StackRestore => builder.set_stack_pointer(a),
+            VaStart => match &self.variadic {
+                Some((used, saved)) => builder.hooks.va_start(builder, a, used, *saved),
+                None => _ = builder.refuse(Ty::VOID, "`va_start` is used in a function that is not variadic".into()),
+            },
+            VaCopy => {
+                let (alignment, size) = (builder.pointer.bytes(), builder.hooks.va_list_size(builder.pointer));
+                let size = builder.constant(builder.pointer, size.into());
+                builder.bulk(Bulk::Copy, builder.location(a, alignment), builder.location(b, alignment), size, false);
+            }
+            Prefetch => _ = builder.effect_if_selectable(Operation::new(Op::Prefetch, Ty::VOID, &[a, c])),
+            Trap | DebugTrap | UbsanTrap => {
+                let ops = [Op::DebugTrap, Op::Trap].into_iter().skip(usize::from(intrinsic != DebugTrap));
+                if !ops.into_iter().any(|op| builder.effect_if_selectable(Operation::new(op, Ty::VOID, &[]))) {
+                    builder.call_routine("abort", Ty::VOID, &[]);
+                }
+            }
+            LifetimeStart | LifetimeEnd => {
+                if let (Detail::Slot(slot), true) = (builder[a].detail, builder.optimise) {
+                    let op = if intrinsic == LifetimeStart { Op::LifetimeStart } else { Op::LifetimeEnd };
+                    builder.effect(Operation::new(op, Ty::VOID, &[]).with(Detail::Slot(slot)));
+                }
+            }
+            VaEnd => {}
+            other => unreachable!("{other:?} has a result"),
+        }
+    }
+
+    /// Outer frames can be found only where each frame pointer points at the one saved before it, under the pushed
+    /// return address.
+    fn walk_frames(&mut self, intrinsic: Intrinsic, depth: u64) -> Value {
+        let (builder, wants_frame) = (&mut self.builder, intrinsic == Intrinsic::FrameAddress);
+        let (frame, pointer, size) = (&builder.target.frame, builder.pointer, builder.pointer.bytes());
+        if depth > 0 && !frame.return_address_is_pushed || depth > 1024 {
+            return builder.refuse(pointer, format!("{} cannot find a frame {depth} levels up", builder.target.name));
+        }
+        if depth == 0 && !wants_frame {
+            if !frame.return_address_is_pushed {
+                return self.return_address;
+            }
+            let slot = builder.stack_argument(u64::from(size).wrapping_neg(), size.into(), size, false);
+            return builder.load_aligned(pointer, slot);
+        }
+        builder.function.frame.is_address_taken = true;
+        let own = builder.read_register(pointer, frame.frame_pointer);
+        let found = (0..depth).fold(own, |inner, _| builder.load_aligned(pointer, inner));
+        let above = builder.immediate(Op::Add, found, size.into());
+        if wants_frame { found } else { builder.load_aligned(pointer, above) }
+    }
+}
+
+impl Builder<'_> {
+    fn effect_if_selectable(&mut self, operation: Operation) -> bool {
+        self.is_selectable(operation).then(|| self.effect(operation)).is_some()
+    }
+
+    fn with_overflow(&mut self, intrinsic: Intrinsic, a: Value, b: Value) -> Value {
+        let (op, cond) = match intrinsic {
+            Intrinsic::SAddWithOverflow => (Op::Add, Cond::SAddOverflows),
+            Intrinsic::UAddWithOverflow => (Op::Add, Cond::Ugt),
+            Intrinsic::SSubWithOverflow => (Op::Sub, Cond::SSubOverflows),
+            Intrinsic::USubWithOverflow => (Op::Sub, Cond::Ult),
+            Intrinsic::SMulWithOverflow => (Op::Mul, Cond::SMulOverflows),
+            _ => (Op::Mul, Cond::UMulOverflows),
+        };
+        let result = self.binary(op, a, b);
+        let overflows = self.compare(cond, a, if cond == Cond::Ugt { result } else { b });
+        self.assemble(Ty::VOID, &[result, overflows])
+    }
+
+    fn shift_saturating(&mut self, is_signed: bool, a: Value, amount: Value) -> Value {
+        let shifted = self.binary(Op::Shl, a, amount);
+        let back = self.binary(if is_signed { Op::AShr } else { Op::LShr }, shifted, amount);
+        let limit = if is_signed { self.limit_toward(a) } else { self.constant(self[a].ty, -1) };
+        let is_exact = self.compare(Cond::Eq, back, a);
+        self.select(is_exact, shifted, limit)
+    }
+
+    fn three_way(&mut self, greater: Cond, less: Cond, ty: Ty, a: Value, b: Value) -> Value {
+        let [above, below] = [greater, less].map(|cond| {
+            let holds = self.compare(cond, a, b);
+            self.convert(Op::ZExt, ty, holds)
+        });
+        self.binary(Op::Sub, above, below)
+    }
+}

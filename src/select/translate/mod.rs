@@ -1,0 +1,190 @@
+//! Walks a function's IR in reverse post-order and builds each instruction's generic operations.
+//!
+//! An aggregate is the flat list of the scalars and vectors in it.
+
+mod branches;
+mod call_sites;
+mod instructions;
+mod intrinsics;
+mod maths;
+mod switch;
+mod values;
+
+use super::control::Values;
+use super::graph::Value;
+use super::{ArgumentsUsed, Builder};
+use crate::ir::{self, BlockId, Body, FunctionFlags, InstructionId, ParameterFlags, Types};
+use crate::mir::{Block, Origin};
+use crate::support::{BitSet, IndexVec, Result};
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// `Value::NONE` until translated.
+    values: IndexVec<InstructionId, Value>,
+    blocks: IndexVec<BlockId, Block>,
+    /// Blocks that seldom run.
+    cold: BitSet<BlockId>,
+    /// Instructions of the current block that wait for their first use.
+    deferred: Vec<InstructionId>,
+}
+
+struct Translator<'a> {
+    builder: Builder<'a>,
+    body: &'a Body,
+    types: Types<'a>,
+    definition: &'a ir::Function,
+    buffers: &'a mut Buffers,
+    arguments: Vec<Value>,
+    /// Where results too large for registers go.
+    result_pointer: Option<Value>,
+    /// For a variadic function: what its named arguments took, and where the other registers were saved.
+    variadic: Option<(ArgumentsUsed, Value)>,
+    /// The return address register's value on entry, if the function asks for it.
+    return_address: Value,
+}
+
+pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &'a mut Buffers) -> Result<()> {
+    let module = builder.env.module;
+    let global = &module.globals[body.function];
+    let definition = global.function().expect("only functions have bodies");
+    builder.origin = Origin(global.span.start);
+    builder.may_use_vectors = !definition.attributes.flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+    buffers.values.reset(body.instructions.len(), Value::NONE);
+    let (types, arguments, return_address) = (body.types(module), Vec::new(), Value::NONE);
+    Translator {
+        builder,
+        body,
+        types,
+        definition,
+        buffers,
+        arguments,
+        result_pointer: None,
+        variadic: None,
+        return_address,
+    }
+    .run()
+}
+
+impl Translator<'_> {
+    fn run(&mut self) -> Result<()> {
+        let start = self.builder.origin;
+        self.create_blocks();
+        self.find_cold_blocks();
+        let mut runs = Vec::with_capacity(self.body.order.len());
+        for &block in &self.body.order {
+            let first = self.builder.graph.order.len();
+            self.builder.enter(self.buffers.blocks[block]);
+            if block == BlockId::ENTRY {
+                self.builder.origin = start;
+                self.receive_arguments();
+            }
+            self.translate_block(block)?;
+            runs.push((block, first..self.builder.graph.order.len()));
+        }
+        // Blocks are laid out as they were written, each followed by those that its expansions made.
+        runs.sort_unstable_by_key(|(block, _)| *block);
+        self.builder.function.layout =
+            runs.into_iter().flat_map(|(_, run)| &self.builder.graph.order[run]).copied().collect();
+        let unreachable = self.body.blocks.entries().filter(|(_, block)| !block.reachable && block.address.is_some());
+        self.builder.function.layout.extend(unreachable.map(|(id, _)| self.buffers.blocks[id]));
+        Ok(())
+    }
+
+    fn create_blocks(&mut self) {
+        self.buffers.blocks.clear();
+        for (id, source) in self.body.blocks.entries() {
+            let block = self.builder.new_block();
+            self.buffers.blocks.push(block);
+            self.builder.function[block].address_taken = source.address;
+            let mut leaves = Default::default();
+            for phi in self.phis(id).filter(|_| source.reachable) {
+                self.builder.origin = Origin(self.body.instructions[phi].offset);
+                self.leaves(self.body.instructions[phi].ty, 0, &mut leaves);
+            }
+            if !leaves.is_empty() {
+                let types: Vec<_> = leaves.iter().map(|&(ty, _)| ty).collect();
+                let mut values = self.builder.add_phis(block, &types).into_iter();
+                for phi in self.phis(id) {
+                    self.buffers.values[phi] = self.regroup(self.body.instructions[phi].ty, &mut values);
+                }
+            }
+        }
+    }
+
+    fn receive_arguments(&mut self) {
+        let signature = &self.definition.signature;
+        let parameters: Vec<_> = signature.parameters.iter().flat_map(|parameter| self.passed(parameter)).collect();
+        let results = self.passed(&signature.result);
+        let (result_pointer, values, used) = self.builder.receive(&parameters, &results);
+        let mut values = values.into_iter();
+        self.arguments = signature.parameters.iter().map(|parameter| self.regroup(parameter.ty, &mut values)).collect();
+        self.result_pointer = result_pointer;
+        let frame = &self.builder.target.frame;
+        if !frame.return_address_is_pushed && self.calls(ir::Intrinsic::ReturnAddress) {
+            self.return_address = self.builder.live_in(self.builder.pointer, frame.return_address);
+        }
+        if signature.variadic && self.calls(ir::Intrinsic::VaStart) {
+            let saved = self.builder.hooks.save_variadic_registers(&mut self.builder, &used);
+            self.variadic = Some((used, saved));
+        }
+    }
+
+    fn calls(&self, wanted: ir::Intrinsic) -> bool {
+        self.body
+            .instructions
+            .iter()
+            .any(|instruction| matches!(instruction.op, ir::Op::Intrinsic(called, _) if called == wanted))
+    }
+
+    fn translate_block(&mut self, block: BlockId) -> Result<()> {
+        let tail_call = self.tail_call_in(block);
+        for id in self.body.instructions_of(block) {
+            let op = self.body.instructions[id].op;
+            self.builder.origin = Origin(self.body.instructions[id].offset);
+            if tail_call == Some(id) && self.try_tail_call(id) {
+                self.buffers.deferred.clear();
+                return self.builder.check();
+            } else if op.is_terminator() {
+                self.flush_deferred();
+                self.terminator(block, id);
+            } else if self.is_induction_step(id) {
+                self.buffers.deferred.push(id);
+            } else if op != ir::Op::Phi {
+                self.buffers.values[id] = self.instruction(id);
+            }
+            self.builder.check()?;
+        }
+        Ok(())
+    }
+
+    /// Whether an instruction adds a constant to a phi. Done as late as possible, it can overwrite the phi's register.
+    fn is_induction_step(&self, id: InstructionId) -> bool {
+        let is_phi =
+            |value: ir::Value| value.instruction().is_some_and(|id| self.body.instructions[id].op == ir::Op::Phi);
+        self.builder.optimise
+            && match (self.body.instructions[id].op, self.body.operands(id)) {
+                (ir::Op::Gep { .. }, &[base]) => is_phi(base),
+                (ir::Op::Binary(ir::BinaryOp::Add), &[base, step]) => is_phi(base) && self.body.bits(step).is_some(),
+                _ => false,
+            }
+    }
+
+    fn flush_deferred(&mut self) {
+        for at in 0..self.buffers.deferred.len() {
+            self.value(self.buffers.deferred[at].into());
+        }
+        self.buffers.deferred.clear();
+    }
+
+    fn translate_return(&mut self, id: InstructionId) {
+        let signature = &self.definition.signature;
+        let (mut results, mut values) = (self.passed(&signature.result), Values::new());
+        self.body.operands(id).iter().for_each(|&result| self.flatten(result, &mut values));
+        let sret = signature.parameters.iter().position(|parameter| parameter.flags.contains(ParameterFlags::SRET));
+        if let Some(at) = sret.filter(|_| results.is_empty() && self.builder.hooks.returns_sret_pointer()) {
+            results = self.passed(&signature.parameters[at]);
+            values.push(self.arguments[at]);
+        }
+        self.builder.leave(&results, &values, self.result_pointer);
+    }
+}
