@@ -15,11 +15,13 @@ mod matching;
 mod probabilities;
 mod translate;
 mod vector;
+mod views;
 
 pub(crate) use builder::Builder;
 pub(crate) use calls::ArgumentsUsed;
 pub(crate) use graph::Value;
 pub(crate) use hooks::SelectHooks;
+pub(crate) use views::View;
 
 use crate::ir::Body;
 use crate::mir::{Env, Function, Level, Properties};
