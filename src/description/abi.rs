@@ -1,6 +1,6 @@
 //! Calling conventions and the stack frame.
 
-use super::{MaskId, PhysReg, Ty};
+use super::{MaskId, PhysReg, Requirement, Ty};
 
 #[derive(Debug, Default)]
 pub(crate) struct Convention {
@@ -11,12 +11,31 @@ pub(crate) struct Convention {
     /// The least size and alignment of a stack argument, in bytes.
     pub slot: u32,
     pub preserves: MaskId,
+    pub passing: Passing,
+    /// A scalar of more bits is passed as the address of a copy.
+    pub widest_direct: Option<u32>,
+}
+
+bitflags::bitflags! {
+    /// The words of a convention's `passes` clause, which has them in lower case.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct Passing: u16 {
+        /// A float for which no register is free travels as an integer.
+        const SPARE_FLOATS_AS_INTEGERS = 1;
+        const VARIADIC_FLOATS_AS_INTEGERS = 1 << 1;
+        /// A number may begin in the last register and go on in memory.
+        const PAIRS_STRADDLING = 1 << 2;
+        /// A variadic number of two parts begins at an even place in its list.
+        const VARIADIC_PAIRS_ALIGNED = 1 << 3;
+        const BYVAL_BY_ADDRESS = 1 << 4;
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct RegisterList {
     pub types: Vec<Ty>,
     pub registers: Vec<PhysReg>,
+    pub requires: Requirement,
 }
 
 impl super::Description {

@@ -88,17 +88,19 @@ impl Layout {
 
     /// Returns the depth that the saved registers reach.
     fn place_saved(&mut self, function: &mut Function, target: &Description, survey: &Survey) -> i64 {
+        // A variadic function may keep its argument registers just below the stack arguments.
+        let fixed = function.frame.objects.iter().filter(|object| object.is_fixed);
+        let mut depth = fixed.map(|object| object.offset.saturating_neg()).fold(self.entry_depth, i64::max);
         let can_push = |register: &PhysReg| {
             let can = |kind| function.find_action(target, kind, &[Operand::read(*register)]).is_some();
-            can(ActionKind::Push) && can(ActionKind::Pop)
+            depth == self.entry_depth && can(ActionKind::Push) && can(ActionKind::Pop)
         };
         let (pushed, spilled): (Vec<_>, Vec<_>) =
             registers_to_save(function, target, survey).into_iter().partition(can_push);
         if function.uses_frame_pointer(target) {
             let position = pushed.iter().position(|&register| register == target.frame.frame_pointer);
-            self.frame_pointer = Some(position.map_or(0, |at| self.entry_depth + (at as i64 + 1) * self.word));
+            self.frame_pointer = Some(position.map_or(depth, |at| self.entry_depth + (at as i64 + 1) * self.word));
         }
-        let mut depth = self.entry_depth;
         let mut place = |register: PhysReg, bytes: i64| {
             depth = round_up(depth + bytes, bytes);
             let slot = function.frame.allocate_fixed(-depth, bytes as u64, bytes as u32, false);

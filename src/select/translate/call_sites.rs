@@ -26,16 +26,21 @@ impl Translator<'_> {
         let alignment = parameter.align.map_or(1, |align| align.bytes().min(1 << 30) as u32);
         let copy =
             parameter.flags.contains(ParameterFlags::BYVAL).then(|| (self.types.size(parameter.pointee), alignment));
-        self.leaves_of(parameter.ty).into_iter().map(|(ty, _)| Passed { ty, extension, copy }).collect()
+        self.leaves_of(parameter.ty)
+            .into_iter()
+            .map(|(ty, _)| Passed { extension, copy, ..Passed::plain(ty) })
+            .collect()
     }
 
     fn with_call<T>(&mut self, id: InstructionId, site: CallId, lower: impl FnOnce(&mut Self, &Call) -> T) -> T {
         let (body, details) = (self.body, &self.body.calls[site]);
         let mut arguments = SmallVec::<[(Passed, Value); 8]>::new();
-        for (parameter, &argument) in body.call_parameters(site).iter().zip(body.operands(id)) {
+        for (at, (parameter, &argument)) in (0..).zip(body.call_parameters(site).iter().zip(body.operands(id))) {
             let mut leaves = Values::new();
             self.flatten(argument, &mut leaves);
-            arguments.extend(self.passed(parameter).into_iter().zip(leaves));
+            let is_variadic = details.fixed_arguments.is_some_and(|fixed| at >= fixed);
+            let passed = self.passed(parameter).into_iter().map(|passed| Passed { is_variadic, ..passed });
+            arguments.extend(passed.zip(leaves));
         }
         let callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
         let convention = self.builder.target.convention_named(details.convention.0).unwrap_or_else(|| {

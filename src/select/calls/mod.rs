@@ -1,26 +1,22 @@
 //! Calls, arguments and results, placed as the description's conventions say.
 
+mod plan;
+
+pub(crate) use plan::ArgumentsUsed;
+pub(super) use plan::Passed;
+
 use super::Builder;
 use super::control::Values;
-use super::graph::{Detail, Known, Operation, Placement, Transfer, Value};
+use super::graph::{Detail, Operation, Placement, Transfer, Value};
 use super::legalise::{Bulk, Location};
-use crate::description::{Convention, Op, PhysReg, RegisterList, Ty, UnitSet};
+use crate::description::{Convention, Op, PhysReg, Ty};
 use crate::mir::{Access, Object, SlotKind, Symbol};
 use crate::support::Slice;
+use plan::{Home, Plan, Route, carrier};
 use smallvec::SmallVec;
 
 /// A `byval` argument longer than this is copied by a call.
 const MAX_INLINE_COPY: u64 = 256;
-
-/// One scalar or vector of a signature.
-#[derive(Clone, Copy)]
-pub(super) struct Passed {
-    pub ty: Ty,
-    /// How a narrow integer fills its register.
-    pub extension: Op,
-    /// For `byval`: the size and alignment of the memory that is passed in place of the pointer.
-    pub copy: Option<(u64, u32)>,
-}
 
 pub(super) struct Call<'a> {
     pub callee: Value,
@@ -30,46 +26,6 @@ pub(super) struct Call<'a> {
     pub results: &'a [Passed],
 }
 
-/// The registers and stack bytes that a signature's arguments take.
-#[derive(Default)]
-pub(crate) struct ArgumentsUsed {
-    pub units: UnitSet,
-    pub stack: u64,
-}
-
-#[derive(Clone, Copy)]
-enum Home {
-    Register(PhysReg),
-    Stack(u64),
-}
-
-/// Where each legal part of a signature goes, and as what type.
-#[derive(Default)]
-struct Plan {
-    homes: SmallVec<[(Home, Ty); 8]>,
-    used: ArgumentsUsed,
-}
-
-impl Plan {
-    fn registers(&self) -> impl Iterator<Item = PhysReg> {
-        self.homes
-            .iter()
-            .filter_map(|&(home, _)| if let Home::Register(register) = home { Some(register) } else { None })
-    }
-
-    fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
-        let offset = self.used.stack.next_multiple_of(alignment.max(slot).into());
-        self.used.stack = offset.saturating_add(size.next_multiple_of(slot.into()));
-        self.homes.push((Home::Stack(offset), ty));
-    }
-}
-
-/// The type that a value travels as: an integer is widened to the narrowest that has registers.
-fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
-    let listed = lists.iter().flat_map(|list| &list.types).copied();
-    listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
-}
-
 impl<'a> Builder<'a> {
     fn convention(&self, index: usize) -> &'a Convention {
         &self.target.conventions[index]
@@ -77,106 +33,6 @@ impl<'a> Builder<'a> {
 
     fn own_convention(&self) -> &'a Convention {
         self.convention(self.function.options.convention.into())
-    }
-
-    fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
-        match self.part_types(ty) {
-            Some((part, count)) => (0..count).for_each(|_| self.register_types(part, out)),
-            None => out.push(ty),
-        }
-    }
-
-    fn plan(&mut self, lists: &[RegisterList], slot: u32, signature: impl Iterator<Item = Passed>) -> Plan {
-        let mut plan = Plan::default();
-        for Passed { ty, copy, .. } in signature {
-            if let Some((size, alignment)) = copy {
-                plan.take_stack(ty, size, alignment, slot);
-                continue;
-            }
-            if !self.is_legal(ty) && !ty.is_scalar_int() && lists.iter().any(|list| list.types.contains(&ty)) {
-                self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
-            }
-            let mut parts = SmallVec::new();
-            self.register_types(carrier(lists, ty), &mut parts);
-            // The parts of one number go all in registers or all on the stack.
-            for group in parts.chunks(if ty.is_vector() { 1 } else { parts.len() }) {
-                let part = carrier(lists, group[0]);
-                if !self.take_registers(&mut plan, lists, part, group.len()) {
-                    let alignment = self.natural_alignment(Ty::int(part.bits() * group.len() as u32));
-                    (0..group.len()).for_each(|at| {
-                        plan.take_stack(part, part.bytes().into(), if at == 0 { alignment } else { 1 }, slot)
-                    });
-                }
-            }
-        }
-        plan
-    }
-
-    fn take_registers(&self, plan: &mut Plan, lists: &[RegisterList], ty: Ty, count: usize) -> bool {
-        let target = self.target;
-        let registers = lists.iter().find(|list| list.types.contains(&ty)).map_or(&[][..], |list| &list.registers);
-        let free =
-            registers.iter().filter(|&&register| !target.units(register).any(|unit| plan.used.units.contains(unit)));
-        let chosen: SmallVec<[PhysReg; 4]> = free.take(count).copied().collect();
-        for &register in chosen.iter().filter(|_| chosen.len() == count) {
-            plan.used.units.extend(target.units(register));
-            let view = self.legality.class(ty).and_then(|class| target.view(register, class));
-            plan.homes.push((Home::Register(view.unwrap_or(register)), ty));
-        }
-        chosen.len() == count
-    }
-
-    /// `None` if the results do not fit in registers, and go through memory that the caller provides.
-    fn plan_results(&mut self, convention: &Convention, results: &[Passed]) -> Option<Plan> {
-        Some(self.plan(&convention.results, convention.slot, results.iter().copied()))
-            .filter(|plan| plan.used.stack == 0)
-    }
-
-    fn plan_arguments(
-        &mut self,
-        convention: &Convention,
-        has_result_pointer: bool,
-        signature: impl Iterator<Item = Passed>,
-    ) -> Plan {
-        let hidden = has_result_pointer.then_some(Passed { ty: self.pointer, extension: Op::AnyExt, copy: None });
-        self.plan(&convention.arguments, convention.slot, hidden.into_iter().chain(signature))
-    }
-
-    /// Appends the values that go to a plan's homes for one argument or result.
-    fn take_apart(&mut self, lists: &[RegisterList], passed: Passed, value: Value, out: &mut Values) {
-        let (whole, start) = (self.convert(passed.extension, carrier(lists, passed.ty), value), out.len());
-        self.split_registers(whole, out);
-        if self.is_big_endian() && !passed.ty.is_vector() {
-            out[start..].reverse();
-        }
-        for part in &mut out[start..] {
-            *part = self.convert(Op::AnyExt, carrier(lists, self[*part].ty), *part);
-        }
-    }
-
-    /// The reverse, from the values found at a plan's homes.
-    fn put_together(
-        &mut self,
-        lists: &[RegisterList],
-        passed: Passed,
-        found: &mut impl Iterator<Item = Value>,
-    ) -> Value {
-        let (whole, mut types) = (carrier(lists, passed.ty), SmallVec::new());
-        self.register_types(whole, &mut types);
-        let mut parts: Values = found.take(types.len()).collect();
-        if !self.is_big_endian() || passed.ty.is_vector() {
-            parts.reverse();
-        }
-        if let [only] = parts[..]
-            && whole != passed.ty
-            && self[only].ty == whole
-        {
-            self.graph[only].known = Known::extended(passed.extension, passed.ty.bits(), whole.bits());
-        }
-        let value = self.join_registers(whole, &mut |builder, ty| {
-            builder.convert(Op::Trunc, ty, parts.pop().unwrap_or(Value::NONE))
-        });
-        self.convert(Op::Trunc, passed.ty, value)
     }
 
     /// Reads the function's arguments. If its results go through memory, their address comes first.
@@ -191,11 +47,15 @@ impl<'a> Builder<'a> {
         let found: Values = plan.homes.iter().map(|&(home, ty)| self.incoming(home, ty)).collect();
         let mut found = found.into_iter().zip(plan.homes);
         let result_pointer = if has_result_pointer { found.next().map(|(pointer, _)| pointer) } else { None };
-        let mut receive_one = |passed: &Passed| match passed.copy.and_then(|copy| Some((copy, found.next()?.1.0))) {
+        let receive_one = |(&passed, route): (&Passed, Route)| match self
+            .travelling(passed, route)
+            .copy
+            .and_then(|copy| Some((copy, found.next()?.1.0)))
+        {
             Some(((size, alignment), Home::Stack(offset))) => self.stack_argument(offset, size, alignment, false),
-            _ => self.put_together(&convention.arguments, *passed, &mut found.by_ref().map(|(value, _)| value)),
+            _ => self.put_together(&convention.arguments, (passed, route), &mut found.by_ref().map(|(value, _)| value)),
         };
-        (result_pointer, parameters.iter().map(&mut receive_one).collect(), plan.used)
+        (result_pointer, parameters.iter().zip(plan.routes).map(receive_one).collect(), plan.used)
     }
 
     fn incoming(&mut self, home: Home, ty: Ty) -> Value {
@@ -227,11 +87,15 @@ impl<'a> Builder<'a> {
     /// Saves the integer argument registers that are left just below the stack arguments, so that the variable
     /// arguments are contiguous. Gives the address of the first.
     pub fn save_argument_registers(&mut self, used: &ArgumentsUsed) -> Value {
-        let (convention, target, pointer) = (self.own_convention(), self.target, self.pointer);
-        let registers =
-            convention.arguments.iter().filter(|list| list.types.contains(&pointer)).flat_map(|list| &list.registers);
-        let free = registers.filter(|&&register| !target.units(register).any(|unit| used.units.contains(unit)));
-        let values: Values = free.map(|&register| self.live_in(pointer, register)).collect();
+        let (registers, pointer) = (self.registers_for(&self.own_convention().arguments, self.pointer), self.pointer);
+        let free: SmallVec<[PhysReg; 8]> = self.free_registers(used, registers).collect();
+        if !free.is_empty() && self.target.frame.return_address_is_pushed {
+            self.refuse(
+                pointer,
+                "a pushed return address parts the variadic registers from the stack arguments".into(),
+            );
+        }
+        let values: Values = free.into_iter().map(|register| self.live_in(pointer, register)).collect();
         let size = i64::from(pointer.bytes()) * values.len() as i64;
         let start = if values.is_empty() { used.stack as i64 } else { -size };
         let area = self.stack_argument(start as u64, size as u64, pointer.bytes(), false);
@@ -245,13 +109,17 @@ impl<'a> Builder<'a> {
     /// Reads an argument through the pointer at `cursor`, and moves that past it.
     pub fn next_stack_argument(&mut self, cursor: Value, ty: Ty) -> Value {
         let convention = self.own_convention();
+        let wanted = Passed { is_variadic: true, ..Passed::plain(ty) };
+        let route = self.route(convention, &convention.arguments, &ArgumentsUsed::default(), wanted);
+        let ty = self.travelling(wanted, route).ty;
         let (passed, next) = (carrier(&convention.arguments, ty), self.load_aligned(self.pointer, cursor));
         let alignment = i64::from(self.natural_alignment(passed));
         let address = if alignment > convention.slot.into() { self.align_up(next, alignment) } else { next };
         let after = self.immediate(Op::Add, address, passed.bytes().next_multiple_of(convention.slot).into());
         self.store_aligned(cursor, after);
         let value = self.load_aligned(passed, address);
-        self.convert(Op::Trunc, ty, value)
+        let travelled = self.convert(Op::Trunc, ty, value);
+        self.arrive(wanted, route, travelled)
     }
 
     pub(super) fn align_up(&mut self, value: Value, alignment: i64) -> Value {
@@ -297,14 +165,13 @@ impl<'a> Builder<'a> {
                 let address = self.immediate(Op::Add, pointer, offset);
                 self.store_aligned(address, value);
             }
-            let returned = [Passed { ty: self.pointer, extension: Op::AnyExt, copy: None }];
+            let returned = [Passed::plain(self.pointer)];
             return self.leave(&returned[..self.hooks.returns_sret_pointer().into()], &[pointer], None);
         }
-        let plan = self.plan(&convention.results, convention.slot, results.iter().copied());
-        results
-            .iter()
-            .zip(values)
-            .for_each(|(&passed, &value)| self.take_apart(&convention.results, passed, value, &mut parts));
+        let plan = self.plan_results(convention, results).unwrap_or_default();
+        for ((&passed, &route), &value) in results.iter().zip(&plan.routes).zip(values) {
+            self.take_apart(&convention.results, (passed, route), value, &mut parts);
+        }
         plan.registers().zip(parts).for_each(|(register, part)| self.write_register(register, part));
         let reads = Slice::append(&mut self.graph.registers, plan.registers());
         self.transfer(Op::Return, Value::NONE, Transfer { reads, writes: Slice::default(), preserves: None });
@@ -323,11 +190,10 @@ impl<'a> Builder<'a> {
             return self
                 .refuse(result, format!("this needs the routine `{name}`, which {} does not have", self.target.name));
         }
-        let passed = |ty| Passed { ty, extension: Op::SExt, copy: None };
+        let passed = |ty| Passed { extension: Op::SExt, ..Passed::plain(ty) };
         let arguments: SmallVec<[_; 4]> = arguments.iter().map(|&value| (passed(self[value].ty), value)).collect();
         let name = self.function.intern_name(name.to_owned().into());
-        let (callee, results) =
-            (self.symbol(Symbol::External(name), 0), [Passed { extension: Op::AnyExt, ..passed(result) }]);
+        let (callee, results) = (self.symbol(Symbol::External(name), 0), [Passed::plain(result)]);
         let results = &results[..usize::from(result != Ty::VOID)];
         let call = Call { callee, convention: 0, arguments: &arguments, is_variadic: false, results };
         self.call(&call).first().copied().unwrap_or(Value::NONE)
@@ -340,8 +206,8 @@ impl<'a> Builder<'a> {
         let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));
         let plan =
             self.plan_arguments(convention, result_pointer.is_some(), call.arguments.iter().map(|argument| argument.0));
-        let parts = self.outgoing_parts(call, result_pointer);
-        let saved_stack = self.pass_on_stack(call, &plan, &parts);
+        let parts = self.outgoing_parts(call, &plan, result_pointer);
+        let saved_stack = self.pass_on_stack(&plan, &parts);
         let (reads, results) = (self.pass_in_registers(call, &plan, &parts), results.unwrap_or_default());
         let writes = Slice::append(&mut self.graph.registers, results.registers());
         self.function.frame.has_calls = true;
@@ -361,7 +227,7 @@ impl<'a> Builder<'a> {
                 let address = self.immediate(Op::Add, pointer, offsets[at]);
                 self.load_aligned(passed.ty, address)
             }
-            None => self.put_together(&convention.results, passed, &mut found),
+            None => self.put_together(&convention.results, (passed, results.routes[at]), &mut found),
         };
         call.results.iter().enumerate().map(result).collect()
     }
@@ -371,11 +237,12 @@ impl<'a> Builder<'a> {
         let convention = self.convention(call.convention);
         let plan = self.plan_arguments(convention, false, call.arguments.iter().map(|argument| argument.0));
         let is_possible = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)))
+            && !plan.routes.contains(&Route::ByAddress)
             && std::ptr::eq(convention, self.own_convention())
             && self.plan_results(convention, call.results).is_some()
             && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
         if is_possible {
-            let parts = self.outgoing_parts(call, None);
+            let parts = self.outgoing_parts(call, &plan, None);
             let reads = self.pass_in_registers(call, &plan, &parts);
             self.transfer(
                 Op::TailCall,
@@ -390,13 +257,14 @@ impl<'a> Builder<'a> {
     fn outgoing_parts(
         &mut self,
         call: &Call,
+        plan: &Plan,
         result_pointer: Option<Value>,
     ) -> SmallVec<[(Value, Option<(u64, u32)>); 8]> {
         let mut all: SmallVec<_> = result_pointer.into_iter().map(|pointer| (pointer, None)).collect();
-        for &(passed, value) in call.arguments {
+        for (&(passed, value), &route) in call.arguments.iter().zip(&plan.routes) {
             let mut parts = Values::new();
-            self.take_apart(&self.convention(call.convention).arguments, passed, value, &mut parts);
-            all.extend(parts.into_iter().map(|part| (part, passed.copy)));
+            self.take_apart(&self.convention(call.convention).arguments, (passed, route), value, &mut parts);
+            all.extend(parts.into_iter().map(|part| (part, self.travelling(passed, route).copy)));
         }
         all
     }
@@ -409,8 +277,8 @@ impl<'a> Builder<'a> {
     /// Opens the call sequence and writes the stack arguments. Call sequences cannot nest, so where copying one needs a
     /// call, or more alignment than the stack has, the area is taken like an `alloca` beforehand; the stack pointer to
     /// restore is then returned.
-    fn pass_on_stack(&mut self, call: &Call, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Option<Value> {
-        let copies = || call.arguments.iter().filter_map(|(passed, _)| passed.copy);
+    fn pass_on_stack(&mut self, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Option<Value> {
+        let copies = || parts.iter().filter_map(|&(_, copy)| copy);
         let alignment = copies().map(|(_, alignment)| alignment).fold(self.target.frame.alignment, u32::max);
         let is_dynamic = alignment > self.target.frame.alignment || copies().any(|(size, _)| size > MAX_INLINE_COPY);
         let saved = is_dynamic.then(|| self.stack_pointer());

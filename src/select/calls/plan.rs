@@ -1,0 +1,272 @@
+//! Decides where each argument and result goes, and converts values to and from the parts that go there.
+
+use crate::description::{Convention, Op, Passing, PhysReg, RegisterList, Ty, UnitSet};
+use crate::select::Builder;
+use crate::select::control::Values;
+use crate::select::graph::{Known, Value};
+use crate::select::legalise::Bulk;
+use smallvec::SmallVec;
+
+/// One scalar or vector of a signature.
+#[derive(Clone, Copy)]
+pub(in crate::select) struct Passed {
+    pub ty: Ty,
+    /// How a narrow integer fills its register.
+    pub extension: Op,
+    /// For `byval`: the size and alignment of the memory that is passed in place of the pointer.
+    pub copy: Option<(u64, u32)>,
+    /// It stands for the `...` of a signature.
+    pub is_variadic: bool,
+}
+
+impl Passed {
+    pub fn plain(ty: Ty) -> Passed {
+        Passed { ty, extension: Op::AnyExt, copy: None, is_variadic: false }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    AsItIs,
+    /// A float travels as the integer with its bits.
+    AsInteger,
+    /// The caller makes a copy and passes its address.
+    ByAddress,
+}
+
+/// The registers and stack bytes that a signature's arguments take.
+#[derive(Default)]
+pub(crate) struct ArgumentsUsed {
+    pub units: UnitSet,
+    pub stack: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Home {
+    Register(PhysReg),
+    Stack(u64),
+}
+
+/// Where each legal part of a signature goes, and as what type.
+#[derive(Default)]
+pub(super) struct Plan {
+    pub homes: SmallVec<[(Home, Ty); 8]>,
+    /// One for each `Passed`, a hidden pointer to the results aside.
+    pub routes: SmallVec<[Route; 16]>,
+    pub used: ArgumentsUsed,
+}
+
+impl Plan {
+    pub fn registers(&self) -> impl Iterator<Item = PhysReg> {
+        self.homes
+            .iter()
+            .filter_map(|&(home, _)| if let Home::Register(register) = home { Some(register) } else { None })
+    }
+
+    fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
+        let offset = self.used.stack.next_multiple_of(alignment.max(slot).into());
+        self.used.stack = offset.saturating_add(size.next_multiple_of(slot.into()));
+        self.homes.push((Home::Stack(offset), ty));
+    }
+}
+
+/// The type that a value travels as: an integer is widened to the narrowest that has registers.
+pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
+    let listed = lists.iter().flat_map(|list| &list.types).copied();
+    listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
+}
+
+impl Builder<'_> {
+    fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
+        match self.part_types(ty) {
+            Some((part, count)) => (0..count).for_each(|_| self.register_types(part, out)),
+            None => out.push(ty),
+        }
+    }
+
+    /// `None` if the results do not fit in registers, and go through memory that the caller provides.
+    pub(super) fn plan_results(&mut self, convention: &Convention, results: &[Passed]) -> Option<Plan> {
+        let mut plan = Plan::default();
+        results.iter().for_each(|&passed| self.place_one(&mut plan, convention, &convention.results, passed));
+        (plan.used.stack == 0 && !plan.routes.contains(&Route::ByAddress)).then_some(plan)
+    }
+
+    pub(super) fn plan_arguments(
+        &mut self,
+        convention: &Convention,
+        has_result_pointer: bool,
+        signature: impl Iterator<Item = Passed>,
+    ) -> Plan {
+        let mut plan = Plan::default();
+        if has_result_pointer {
+            self.place_one(&mut plan, convention, &convention.arguments, Passed::plain(self.pointer));
+            plan.routes.clear();
+        }
+        signature.for_each(|passed| self.place_one(&mut plan, convention, &convention.arguments, passed));
+        plan
+    }
+
+    fn place_one(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], passed: Passed) {
+        let ty = passed.ty;
+        if !ty.is_scalar_int() && !self.is_legal(ty) && !self.registers_for(lists, ty).is_empty() {
+            self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
+        }
+        let route = self.route(convention, lists, &plan.used, passed);
+        plan.routes.push(route);
+        let Passed { ty, copy, .. } = self.travelling(passed, route);
+        if let Some((size, alignment)) = copy {
+            return plan.take_stack(ty, size, alignment, convention.slot);
+        }
+        let mut parts = SmallVec::new();
+        self.register_types(carrier(lists, ty), &mut parts);
+        for number in parts.chunks(if ty.is_vector() { 1 } else { parts.len() }) {
+            let part = carrier(lists, number[0]);
+            let registers = self.registers_for(lists, part);
+            if number.len() == 2 && passed.is_variadic && convention.passing.contains(Passing::VARIADIC_PAIRS_ALIGNED) {
+                self.skip_odd_register(plan, registers);
+            }
+            self.place_number(plan, convention, registers, part, number.len());
+        }
+    }
+
+    pub(super) fn route(
+        &self,
+        convention: &Convention,
+        lists: &[RegisterList],
+        used: &ArgumentsUsed,
+        passed: Passed,
+    ) -> Route {
+        let (ty, passes) = (passed.ty, |how| convention.passing.contains(how));
+        let is_wide = !ty.is_vector() && convention.widest_direct.is_some_and(|bits| ty.bits() > bits);
+        if is_wide || passed.copy.is_some() && passes(Passing::BYVAL_BY_ADDRESS) {
+            return Route::ByAddress;
+        }
+        let has_no_register = || self.free_registers(used, self.registers_for(lists, ty)).next().is_none();
+        let is_integer = ty.is_float()
+            && !ty.is_vector()
+            && (passed.is_variadic && passes(Passing::VARIADIC_FLOATS_AS_INTEGERS)
+                || passes(Passing::SPARE_FLOATS_AS_INTEGERS) && has_no_register());
+        if is_integer { Route::AsInteger } else { Route::AsItIs }
+    }
+
+    /// What goes to the homes in place of `passed`.
+    pub(super) fn travelling(&self, passed: Passed, route: Route) -> Passed {
+        match route {
+            Route::AsItIs => passed,
+            Route::AsInteger => Passed::plain(passed.ty.as_int()),
+            Route::ByAddress => Passed::plain(self.pointer),
+        }
+    }
+
+    pub(super) fn registers_for<'l>(&self, lists: &'l [RegisterList], ty: Ty) -> &'l [PhysReg] {
+        let features = self.function.options.features;
+        let list = lists.iter().find(|list| list.types.contains(&ty) && list.requires.is_met(features));
+        list.map_or(&[], |list| &list.registers)
+    }
+
+    pub(super) fn free_registers(&self, used: &ArgumentsUsed, registers: &[PhysReg]) -> impl Iterator<Item = PhysReg> {
+        registers.iter().copied().filter(|&register| !self.target.units(register).any(|unit| used.units.contains(unit)))
+    }
+
+    fn skip_odd_register(&self, plan: &mut Plan, registers: &[PhysReg]) {
+        let next = self.free_registers(&plan.used, registers).next();
+        if let Some(odd) = next.filter(|next| registers.iter().skip(1).step_by(2).any(|odd| odd == next)) {
+            plan.used.units.extend(self.target.units(odd));
+        }
+    }
+
+    /// Places the `count` parts of one number: all in registers or all on the stack, unless they may straddle the two.
+    fn place_number(&self, plan: &mut Plan, convention: &Convention, registers: &[PhysReg], ty: Ty, count: usize) {
+        let mut chosen: SmallVec<[PhysReg; 4]> = self.free_registers(&plan.used, registers).take(count).collect();
+        if chosen.len() < count && !convention.passing.contains(Passing::PAIRS_STRADDLING) {
+            chosen.clear();
+        }
+        for &register in &chosen {
+            plan.used.units.extend(self.target.units(register));
+            let view = self.legality.class(ty).and_then(|class| self.target.view(register, class));
+            plan.homes.push((Home::Register(view.unwrap_or(register)), ty));
+        }
+        for at in chosen.len()..count {
+            let alignment = if at == 0 { self.natural_alignment(Ty::int(ty.bits() * count as u32)) } else { 1 };
+            plan.take_stack(ty, ty.bytes().into(), alignment, convention.slot);
+        }
+    }
+
+    /// Appends the values that go to a plan's homes for one argument or result.
+    pub(super) fn take_apart(
+        &mut self,
+        lists: &[RegisterList],
+        (passed, route): (Passed, Route),
+        value: Value,
+        out: &mut Values,
+    ) {
+        let value = match route {
+            Route::AsItIs => value,
+            Route::AsInteger => self.convert(Op::Bitcast, passed.ty.as_int(), value),
+            Route::ByAddress => self.copy_to_temporary(passed, value),
+        };
+        let passed = self.travelling(passed, route);
+        let (whole, start) = (self.convert(passed.extension, carrier(lists, passed.ty), value), out.len());
+        self.split_registers(whole, out);
+        if self.is_big_endian() && !passed.ty.is_vector() {
+            out[start..].reverse();
+        }
+        for part in &mut out[start..] {
+            *part = self.convert(Op::AnyExt, carrier(lists, self[*part].ty), *part);
+        }
+    }
+
+    fn copy_to_temporary(&mut self, passed: Passed, value: Value) -> Value {
+        let Some((size, alignment)) = passed.copy else {
+            let size = passed.ty.bytes().next_power_of_two();
+            let address = self.temporary(size, size);
+            self.store_aligned(address, value);
+            return address;
+        };
+        let slot = self.function.frame.allocate(crate::mir::SlotKind::Local, size, alignment);
+        let (address, length) = (self.slot_address(slot), self.constant(self.pointer, size as i64));
+        self.bulk(Bulk::Copy, self.location(address, alignment), self.location(value, alignment), length, true);
+        address
+    }
+
+    /// The reverse, from the values found at a plan's homes.
+    pub(super) fn put_together(
+        &mut self,
+        lists: &[RegisterList],
+        (passed, route): (Passed, Route),
+        found: &mut impl Iterator<Item = Value>,
+    ) -> Value {
+        let value = self.join_parts(lists, self.travelling(passed, route), found);
+        self.arrive(passed, route, value)
+    }
+
+    /// The value of `passed`, from what travelled in its place.
+    pub(super) fn arrive(&mut self, passed: Passed, route: Route, travelled: Value) -> Value {
+        match route {
+            Route::AsInteger => self.convert(Op::Bitcast, passed.ty, travelled),
+            Route::ByAddress if passed.copy.is_none() => {
+                self.load(passed.ty, self.location(travelled, self.pointer.bytes()))
+            }
+            Route::ByAddress | Route::AsItIs => travelled,
+        }
+    }
+
+    fn join_parts(&mut self, lists: &[RegisterList], passed: Passed, found: &mut impl Iterator<Item = Value>) -> Value {
+        let (whole, mut types) = (carrier(lists, passed.ty), SmallVec::new());
+        self.register_types(whole, &mut types);
+        let mut parts: Values = found.take(types.len()).collect();
+        if !self.is_big_endian() || passed.ty.is_vector() {
+            parts.reverse();
+        }
+        if let [only] = parts[..]
+            && whole != passed.ty
+            && self[only].ty == whole
+        {
+            self.graph[only].known = Known::extended(passed.extension, passed.ty.bits(), whole.bits());
+        }
+        let value = self.join_registers(whole, &mut |builder, ty| {
+            builder.convert(Op::Trunc, ty, parts.pop().unwrap_or(Value::NONE))
+        });
+        self.convert(Op::Trunc, passed.ty, value)
+    }
+}
