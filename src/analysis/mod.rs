@@ -3,16 +3,22 @@
 mod cfg;
 mod dominators;
 mod frequencies;
+mod intervals;
+mod live_ranges;
 mod live_units;
 mod loops;
+mod numbering;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use cfg::*;
 pub(crate) use dominators::*;
 pub(crate) use frequencies::*;
+pub(crate) use intervals::*;
+pub(crate) use live_ranges::*;
 pub(crate) use live_units::*;
 pub(crate) use loops::*;
+pub(crate) use numbering::*;
 
 use crate::description::Description;
 use crate::mir::{Changed, Function};
@@ -25,6 +31,7 @@ pub(crate) struct Analyses {
     loops: OnceCell<Loops>,
     frequencies: OnceCell<Frequencies>,
     live_units: OnceCell<LiveUnits>,
+    intervals: Option<LiveIntervals>,
 }
 
 impl Analyses {
@@ -48,10 +55,21 @@ impl Analyses {
         self.live_units.get_or_init(|| LiveUnits::new(function, target, self.cfg(function)))
     }
 
+    /// The passes that need intervals also change them, so they take them out of the cache.
+    pub fn take_intervals(&mut self, function: &Function, target: &Description) -> LiveIntervals {
+        self.intervals.take().unwrap_or_else(|| LiveIntervals::new(function, target, self.cfg(function)))
+    }
+
+    /// For a pass that returns `Changed::KeepingIntervals`.
+    pub fn keep_intervals(&mut self, intervals: LiveIntervals) {
+        self.intervals = Some(intervals);
+    }
+
     pub fn invalidate(&mut self, changed: Changed) {
         match changed {
             Changed::Nothing => {}
-            Changed::KeepingIntervals | Changed::Instructions => self.live_units = OnceCell::new(),
+            Changed::KeepingIntervals => self.live_units = OnceCell::new(),
+            Changed::Instructions => (self.live_units, self.intervals) = (OnceCell::new(), None),
             Changed::ControlFlow => *self = Analyses::default(),
         }
     }

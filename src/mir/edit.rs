@@ -1,6 +1,8 @@
 //! Adding, changing, moving and removing instructions, each in constant time.
 
-use super::{Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegFlags, VReg};
+use super::{
+    Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegFlags, RegOperand, VReg,
+};
 use crate::description::{ClassId, Description, Opcode};
 use crate::support::Slice;
 
@@ -48,6 +50,16 @@ impl Function {
             visit(function, inst);
             Ok(())
         });
+    }
+
+    /// Visits the register operands of the instruction or bundle that starts at `first`.
+    #[inline]
+    pub fn for_each_register_mut(&mut self, first: Inst, mut visit: impl FnMut(&mut RegOperand)) {
+        let mut next = Some(first);
+        while let Some(inst) = next {
+            self.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut).for_each(&mut visit);
+            next = self.bundle(inst).nth(1);
+        }
     }
 
     /// Inserts an instruction with exactly these operands.

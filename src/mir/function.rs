@@ -205,6 +205,13 @@ impl Function {
         std::iter::successors(self.last(block), |&inst| self.previous(inst))
     }
 
+    /// An instruction and those after it in its bundle.
+    #[inline]
+    pub fn bundle(&self, first: Inst) -> impl Iterator<Item = Inst> {
+        let is_bundled = |&inst: &Inst| self[inst].flags.contains(InstFlags::BUNDLED);
+        std::iter::successors(Some(first), move |&inst| self.next(inst).filter(is_bundled))
+    }
+
     /// Every instruction, in layout order.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.layout.iter().flat_map(|&block| self.insts(block))

@@ -144,7 +144,8 @@ impl Function {
             && recipe.steps.iter().flat_map(|step| &step.operands).all(can_view)
     }
 
-    fn fits(&self, target: &Description, operand: &Operand, kind: Kind) -> bool {
+    /// Whether an operand is of this kind as it stands, with no class narrowed.
+    pub fn fits(&self, target: &Description, operand: &Operand, kind: Kind) -> bool {
         match (*operand, kind) {
             (Operand::Reg(RegOperand { reg, sub, .. }), Kind::Register(class)) => match (reg.virt(), reg.phys()) {
                 (Some(register), _) if sub == SubIndex::WHOLE => target.is_subclass(self[register].class, class),

@@ -1,7 +1,8 @@
 //! Exchanging the tied source of an instruction with another, through its `commuted` form.
 
 use crate::description::{Description, FormKind, Input, Recipe};
-use crate::mir::{Function, Inst, RegOperand};
+use crate::mir::{At, Function, Inst, Operand, RegOperand};
+use smallvec::SmallVec;
 
 /// A way to tie an instruction's result to its other source.
 #[derive(Clone, Copy)]
@@ -33,16 +34,20 @@ impl<'t> Commutation<'t> {
         operands[self.tied].as_reg().zip(operands[self.other].as_reg())
     }
 
-    /// Returns the instruction that takes the place of `inst`.
-    pub fn apply(&self, function: &mut Function, target: &Description, inst: Inst) -> Inst {
+    /// Changes the instruction in place.
+    pub fn apply(&self, function: &mut Function, target: &Description, inst: Inst) {
         let step = &self.recipe.steps[0];
         let stays =
             |(at, input): (usize, &Input)| at == self.tied || at == self.other || *input == Input::Slot(at as u8);
         if step.opcode == function[inst].opcode && step.operands.iter().enumerate().all(stays) {
-            function.operands_mut(inst).swap(self.tied, self.other);
-            return inst;
+            return function.operands_mut(inst).swap(self.tied, self.other);
         }
-        let made = function.apply_form(target, inst, self.recipe);
-        made.into_iter().find(|&new| function[new].opcode == step.opcode).expect("the form has this step")
+        let twin = function.duplicate(inst, At::Before(inst));
+        for made in function.apply_form(target, twin, self.recipe) {
+            let operands: SmallVec<[Operand; 8]> = function.operands(made).into();
+            function[inst].opcode = function[made].opcode;
+            function.set_operands(inst, &operands);
+            function.remove(made);
+        }
     }
 }

@@ -375,7 +375,7 @@ impl<'a> Allocator<'a> {
     /// Takes a value's register from it; later code gets it back by a reload.
     fn displace(&mut self, value: VReg) -> Result<()> {
         let transfer = self.transfer(value);
-        note!(self.env, "{} is reloaded into {}", show_reg(self.env, value), show_reg(self.env, transfer.register));
+        note!(self.env, "{} is reloaded into {}", show_reg(self.env, value), show_reg(self.env, transfer.register.reg));
         self.values[value].needs_store = true;
         self.release(value);
         transfer.reload(self.function, self.env, self.after)
@@ -384,7 +384,7 @@ impl<'a> Allocator<'a> {
     fn transfer(&mut self, value: VReg) -> Transfer {
         let (state, class) = (&mut self.values[value], self.function[value].class);
         let slot = *state.slot.get_or_insert_with(|| new_spill_slot(self.function, self.target, class));
-        Transfer { register: state.register.into(), class, slot, origin: self.origin }
+        Transfer::of(state.register.into(), class, slot, self.origin)
     }
 
     fn release(&mut self, value: VReg) {

@@ -1,7 +1,9 @@
 //! Spill slots, and the instructions that move values to and from them.
 
-use crate::description::{ActionKind, ClassId, Description, Traits};
-use crate::mir::{Access, At, Env, Function, MemoryOperand, Object, Operand, Origin, Reg, SlotKind, StackSlot};
+use crate::description::{ActionKind, ClassId, Description, SubIndex, Traits};
+use crate::mir::{
+    Access, At, Env, Function, MemoryOperand, Object, Operand, Origin, Reg, RegFlags, RegOperand, SlotKind, StackSlot,
+};
 use crate::mir_text::show_reg;
 use crate::support::Result;
 
@@ -19,7 +21,7 @@ pub(super) fn slot_access(function: &Function, slot: StackSlot, access: Access) 
 /// A register on its way to or from a slot.
 #[derive(Clone, Copy)]
 pub(super) struct Transfer {
-    pub register: Reg,
+    pub register: RegOperand,
     /// Decides the instruction: a physical register can be in classes of several sizes.
     pub class: ClassId,
     pub slot: StackSlot,
@@ -27,6 +29,10 @@ pub(super) struct Transfer {
 }
 
 impl Transfer {
+    pub fn of(reg: Reg, class: ClassId, slot: StackSlot, origin: Origin) -> Transfer {
+        Transfer { register: RegOperand { reg, sub: SubIndex::WHOLE, flags: RegFlags::empty() }, class, slot, origin }
+    }
+
     pub fn spill(self, function: &mut Function, env: &Env, at: At) -> Result<()> {
         env.log.count("spills");
         self.insert(function, env, at, ActionKind::Spill, Access::STORE)
@@ -39,15 +45,16 @@ impl Transfer {
 
     fn insert(self, function: &mut Function, env: &Env, at: At, kind: ActionKind, access: Access) -> Result<()> {
         let (target, registers) = (env.target, function.vregs.len());
-        let operands = [Operand::read(self.register), Operand::Frame(self.slot)];
+        let operands = [Operand::Reg(self.register), Operand::Frame(self.slot)];
         let made = function.act_on_class(target, at, kind, self.class, &operands, self.origin);
         let Some(made) = made.filter(|_| function.vregs.len() == registers) else {
-            let (name, class) = (show_reg(env, self.register), &target[self.class].name);
+            let (name, class) = (show_reg(env, self.register.reg), &target[self.class].name);
             return Err(env.error_at(self.origin, format!("cannot spill {name}")).with_help(format!(
                 "the description needs `spill` and `reload` actions for `{class}` that use no temporary"
             )));
         };
-        let access = slot_access(function, self.slot, access);
+        let access =
+            MemoryOperand { size: target[self.class].bits.div_ceil(8), ..slot_access(function, self.slot, access) };
         for inst in made {
             if target[function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
                 function.set_memory(inst, &[access]);

@@ -22,7 +22,7 @@ pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -
                 }
             }
             opcode if env.target[opcode].operands.iter().take_while(|info| info.is_def).any(|i| i.tied.is_some()) => {
-                let inst = commute_if_better(function, env, inst, &mut deaths);
+                commute_if_better(function, env, inst, &mut deaths);
                 tie_operands(function, env, inst)?;
             }
             _ => {}
@@ -68,17 +68,17 @@ impl Deaths {
     }
 }
 
-fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, deaths: &mut Option<Deaths>) -> Inst {
-    let Some(commutation) = Commutation::of(function, env.target, inst) else { return inst };
-    let Some((tied, other)) = commutation.sources(function, inst) else { return inst };
+fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, deaths: &mut Option<Deaths>) {
+    let Some(commutation) = Commutation::of(function, env.target, inst) else { return };
+    let Some((tied, other)) = commutation.sources(function, inst) else { return };
     let writes = |source: RegOperand| function.operands(inst)[0].as_reg().is_some_and(|d| d.reg == source.reg);
     let deaths = deaths.get_or_insert_with(|| Deaths::new(function));
     if writes(tied) || !writes(other) && (deaths.dies_at(tied, inst) || !deaths.dies_at(other, inst)) {
-        return inst;
+        return;
     }
     note!(env, "commuting {}: only its other source ends here", show(function, env, inst));
     env.log.count("instructions commuted");
-    commutation.apply(function, env.target, inst)
+    commutation.apply(function, env.target, inst);
 }
 
 fn tie_operands(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {

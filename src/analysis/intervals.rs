@@ -1,0 +1,209 @@
+//! Where each virtual register, each of its lanes and each physical register unit is live, once PHIs are gone.
+
+use super::{Cfg, Numbering, Point, Rank, Role, Segment, Tracer, Use, UseLog};
+use crate::description::{Description, Lanes, MaskId, RegSet, SubIndex, Unit};
+use crate::mir::{Function, Inst, Operand, RegFlags, RegOperand, VReg};
+use crate::support::{Idx, IndexVec, Slice};
+use smallvec::{SmallVec, smallvec};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interval {
+    pub uses: Slice,
+    /// Of the register as a whole: a partial write reads it, unless it is `undef`.
+    pub segments: Slice,
+    /// In `LiveIntervals::lanes`; empty unless the target tracks lanes and some operand names a sub-register.
+    lanes: Slice,
+    pub writes: u32,
+}
+
+/// Lanes that are always read and written together.
+#[derive(Clone, Copy)]
+pub(crate) struct LaneRange {
+    pub lanes: Lanes,
+    pub segments: Slice,
+}
+
+/// A register that is several connected pieces, with the piece that each use reads and the one that it writes.
+pub(crate) struct Disconnected {
+    pub register: VReg,
+    pub pieces: Vec<[u32; 2]>,
+}
+
+#[derive(Default)]
+pub(crate) struct LiveIntervals {
+    pub numbering: Numbering,
+    pub intervals: IndexVec<VReg, Interval>,
+    pub uses: Vec<Use>,
+    pub segments: Vec<Segment>,
+    /// The segments of each unit that is not reserved.
+    pub units: IndexVec<Unit, Slice>,
+    pub masks: Vec<(Point, MaskId)>,
+    /// Where the plain copies are.
+    pub copies: Vec<Point>,
+    pub disconnected: Vec<Disconnected>,
+    lanes: Vec<LaneRange>,
+}
+
+impl LiveIntervals {
+    pub fn new(function: &Function, target: &Description, cfg: &Cfg) -> LiveIntervals {
+        Self::of_some(function, target, cfg, |_| true)
+    }
+
+    /// Leaves the registers that are not wanted without uses or segments.
+    pub fn of_some(function: &Function, target: &Description, cfg: &Cfg, is_wanted: impl Fn(VReg) -> bool) -> Self {
+        let mut live = LiveIntervals::default();
+        let mut log = UseLog::new(target.unit_count + function.vregs.len(), 2 * function.inst_count());
+        let reserved = function.reserved_registers(target);
+        let numbering = Numbering::new(function, target, cfg, |inst, point| {
+            live.record(function, target, (inst, point), &reserved, &is_wanted, &mut log);
+        });
+        let (uses, slices) = log.sort();
+        let (units, registers) = slices.split_at(target.unit_count);
+        let mut tracer = Tracer::new(&numbering);
+        live.segments.reserve(uses.len());
+        // The unwinder writes the physical registers that are live into a landing pad.
+        let is_pad = |rank: Rank| function[numbering.extents[rank].block].is_landing_pad;
+        live.units = units.iter().map(|unit| tracer.trace(&uses[unit.range()], &mut live.segments, is_pad)).collect();
+        live.intervals.resize(registers.len(), Interval::default());
+        for (register, &slice) in function.vregs.ids().zip(registers).filter(|(_, slice)| slice.length > 0) {
+            live.trace_register(register, slice, &uses[slice.range()], &mut tracer);
+            if target.tracks_lanes {
+                let operands = |point| operands_of(function, numbering.inst(point), register);
+                live.trace_lanes(target, register, &uses[slice.range()], operands, &mut tracer);
+            }
+        }
+        LiveIntervals { numbering, uses, ..live }
+    }
+
+    #[inline]
+    fn record(
+        &mut self,
+        function: &Function,
+        target: &Description,
+        (inst, point): (Inst, Point),
+        reserved: &RegSet,
+        is_wanted: impl Fn(VReg) -> bool,
+        log: &mut UseLog,
+    ) {
+        let is_copy = function.as_copy(inst).is_some();
+        if is_copy {
+            self.copies.push(point);
+        }
+        for (at, operand) in function.operands(inst).iter().enumerate() {
+            let operand = match *operand {
+                Operand::Reg(operand) if operand.is_def() || operand.reads() => operand,
+                Operand::Mask(mask) => {
+                    self.masks.push((point, mask));
+                    continue;
+                }
+                _ => continue,
+            };
+            let mut role = role_of(operand);
+            if let Some(register) = operand.reg.virt() {
+                if is_wanted(register) {
+                    let is_tied = || target[function[inst].opcode].operands.get(at).is_some_and(|i| i.tied.is_some());
+                    role.set(Role::JOINS, operand.is_def() && (operand.reads() || is_tied()));
+                    role.set(Role::COPIES, is_copy);
+                    log.add(target.unit_count + register.index(), point, role);
+                }
+            } else if let Some(register) = operand.reg.phys().filter(|&register| !reserved.contains(register)) {
+                target.units(register).for_each(|unit| log.add(unit.index(), point, role));
+            }
+        }
+    }
+
+    #[inline]
+    fn trace_register(&mut self, register: VReg, slice: Slice, uses: &[Use], tracer: &mut Tracer) {
+        let (mut writes, mut fresh_values) = (0, 0);
+        for entry in uses.iter().filter(|entry| entry.writes()) {
+            writes += 1;
+            fresh_values += u32::from(!entry.role.contains(Role::READS | Role::JOINS));
+        }
+        let segments = if fresh_values > 1 {
+            let (segments, pieces) = tracer.trace_pieces(uses, &mut self.segments);
+            self.disconnected.extend(pieces.map(|pieces| Disconnected { register, pieces }));
+            segments
+        } else {
+            tracer.trace(uses, &mut self.segments, |_| false)
+        };
+        self.intervals[register] = Interval { uses: slice, segments, lanes: Slice::default(), writes };
+    }
+
+    fn trace_lanes<I: Iterator<Item = RegOperand>>(
+        &mut self,
+        target: &Description,
+        register: VReg,
+        uses: &[Use],
+        operands: impl Fn(Point) -> I,
+        tracer: &mut Tracer,
+    ) {
+        let mut groups: SmallVec<[Lanes; 4]> = smallvec![target[SubIndex::WHOLE].lanes];
+        for operand in uses.iter().flat_map(|entry| operands(entry.point)) {
+            let named = target[operand.sub].lanes;
+            groups = groups.iter().flat_map(|&all| [all & named, all & !named]).filter(|&lanes| lanes != 0).collect();
+        }
+        if groups.len() == 1 {
+            return;
+        }
+        let first = self.lanes.len();
+        for lanes in groups {
+            let role_at = |point| operands(point).map(|operand| lane_role(target, operand, lanes));
+            let own = uses.iter().map(|&Use { point, .. }| {
+                let role: Role = role_at(point).filter(|role| !role.contains(Role::VOIDS)).collect();
+                let voids = !role.contains(Role::WRITES) && role_at(point).any(|role| role.contains(Role::VOIDS));
+                Use { point, role: if voids { role | Role::WRITES | Role::VOIDS } else { role } }
+            });
+            let own: Vec<Use> = own.filter(|entry| !entry.role.is_empty()).collect();
+            let mut segments = Vec::new();
+            tracer.trace(&own, &mut segments, |_| false);
+            let role = |point: Point| own[own.partition_point(|entry| entry.point < point.gap())].role;
+            segments.retain(|segment| !(segment.is_dead_write() && role(segment.start).contains(Role::VOIDS)));
+            self.lanes.push(LaneRange { lanes, segments: Slice::append(&mut self.segments, segments) });
+        }
+        self.intervals[register].lanes = Slice::since(&self.lanes, first);
+    }
+
+    #[inline]
+    pub fn uses_of(&self, register: VReg) -> &[Use] {
+        &self.uses[self.intervals[register].uses.range()]
+    }
+
+    #[inline]
+    pub fn segments_of(&self, register: VReg) -> &[Segment] {
+        &self.segments[self.intervals[register].segments.range()]
+    }
+
+    /// Empty if the register is live or dead only as a whole.
+    #[inline]
+    pub fn lanes_of(&self, register: VReg) -> &[LaneRange] {
+        &self.lanes[self.intervals[register].lanes.range()]
+    }
+
+    pub fn is_unit_live(&self, unit: Unit, point: Point) -> bool {
+        Segment::find(&self.segments[self.units[unit].range()], point).is_some()
+    }
+}
+
+#[inline]
+fn role_of(operand: RegOperand) -> Role {
+    let mut role = if operand.reads() { Role::READS } else { Role::empty() };
+    role.set(Role::WRITES, operand.is_def());
+    role.set(Role::EARLY, operand.flags.contains(RegFlags::EARLY_CLOBBER));
+    role
+}
+
+/// A partial write neither reads nor writes the other lanes, unless it is `undef`: then it voids them.
+fn lane_role(target: &Description, operand: RegOperand, lanes: Lanes) -> Role {
+    match (target[operand.sub].lanes & lanes != 0, operand.is_def()) {
+        (true, true) => role_of(operand) - Role::READS,
+        (true, false) => role_of(operand),
+        (false, true) if operand.flags.contains(RegFlags::UNDEF) => Role::VOIDS,
+        (false, _) => Role::empty(),
+    }
+}
+
+/// The operands that name `register` in the instruction or bundle that starts at `first`.
+pub(crate) fn operands_of(function: &Function, first: Inst, register: VReg) -> impl Iterator<Item = RegOperand> {
+    let operands = function.bundle(first).flat_map(|inst| function.registers(inst));
+    operands.filter(move |operand| operand.reg == register.into())
+}

@@ -1,0 +1,284 @@
+//! Live ranges of any numbered things, such as registers, lanes or stack slots, from their reads and writes.
+//!
+//! Each thing is traced on its own, backward from its reads to its writes, so the work is the size of the result.
+
+use super::{Numbering, Point, Rank};
+use crate::support::{IndexVec, Slice, UnionFind};
+use std::fmt;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Role: u8 {
+        const READS = 1;
+        const WRITES = 1 << 1;
+        /// Writes before the instruction has read its sources.
+        const EARLY = 1 << 2;
+        /// What is written must share a register with what is read: a tie or a partial write.
+        const JOINS = 1 << 3;
+        /// The instruction is a plain `COPY`.
+        const COPIES = 1 << 4;
+        /// The write only makes the thing undefined, so it takes no room unless something reads it.
+        const VOIDS = 1 << 5;
+    }
+}
+
+/// All that one instruction does to one thing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Use {
+    /// The instruction's gap.
+    pub point: Point,
+    pub role: Role,
+}
+
+impl Use {
+    #[inline]
+    pub fn reads(self) -> bool {
+        self.role.contains(Role::READS)
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        self.role.contains(Role::WRITES)
+    }
+
+    /// Where the written value starts.
+    #[inline]
+    pub fn def(self) -> Point {
+        if self.role.contains(Role::EARLY) { self.point.early() } else { self.point.def() }
+    }
+}
+
+/// From `start` up to but not including `end`. Every write starts a new one; any other starts at a block's label.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Segment {
+    pub start: Point,
+    pub end: Point,
+}
+
+impl Segment {
+    /// The segment of a sorted list that holds `point`.
+    #[inline]
+    pub fn find(segments: &[Segment], point: Point) -> Option<Segment> {
+        segments.get(segments.partition_point(|segment| segment.end <= point)).copied().filter(|s| s.start <= point)
+    }
+
+    /// A write that nothing reads.
+    #[inline]
+    pub fn is_dead_write(self) -> bool {
+        !self.start.is_gap() && self.end == self.start.next_gap()
+    }
+
+    pub fn show(segments: &[Segment]) -> impl fmt::Display {
+        fmt::from_fn(|out| segments.iter().try_for_each(|segment| write!(out, "[{},{})", segment.start, segment.end)))
+    }
+}
+
+/// Collects uses in program order, and then sorts them by thing.
+pub(crate) struct UseLog {
+    entries: Vec<(u32, Use)>,
+    /// For each thing, the number of its entries and where the last one is.
+    tallies: Vec<(u32, u32)>,
+}
+
+impl UseLog {
+    pub fn new(things: usize, expected_uses: usize) -> UseLog {
+        UseLog { entries: Vec::with_capacity(expected_uses), tallies: vec![(0, u32::MAX); things] }
+    }
+
+    #[inline]
+    pub fn add(&mut self, thing: usize, point: Point, role: Role) {
+        let (count, last) = &mut self.tallies[thing];
+        match self.entries.get_mut(*last as usize) {
+            Some((_, earlier)) if earlier.point == point => earlier.role |= role,
+            _ => {
+                (*count, *last) = (*count + 1, self.entries.len() as u32);
+                self.entries.push((thing as u32, Use { point, role }));
+            }
+        }
+    }
+
+    /// All the uses, and which of them belong to each thing.
+    pub fn sort(self) -> (Vec<Use>, Vec<Slice>) {
+        let mut total = 0;
+        let reserve = |&(count, _): &(u32, u32)| {
+            total += count;
+            Slice { start: total - count, length: 0 }
+        };
+        let mut slices: Vec<Slice> = self.tallies.iter().map(reserve).collect();
+        let mut uses = vec![Use::default(); self.entries.len()];
+        for (thing, entry) in self.entries {
+            let slice = &mut slices[thing as usize];
+            uses[slice.range().end] = entry;
+            slice.length += 1;
+        }
+        (uses, slices)
+    }
+}
+
+/// What is known of one block; each field holds for the trace whose stamp it has.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    live_in: u32,
+    live_out: u32,
+    written: u32,
+    /// A read or write of the value that is live out, or else live in, as a member of `Tracer::values`.
+    value: u32,
+    value_in: u32,
+}
+
+pub(crate) struct Tracer<'a> {
+    numbering: &'a Numbering,
+    marks: IndexVec<Rank, Mark>,
+    stamp: u32,
+    /// The blocks where the thing is live in or used.
+    blocks: Vec<Rank>,
+    /// Members `2n` and `2n + 1` are what use `n` reads and writes.
+    values: UnionFind,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(numbering: &'a Numbering) -> Self {
+        let marks = IndexVec::filled(numbering.extents.len(), Mark::default());
+        Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), values: UnionFind::default() }
+    }
+
+    /// Appends the segments of the thing that has these uses. Nothing flows into a block that `is_source`.
+    #[inline]
+    pub fn trace(&mut self, uses: &[Use], segments: &mut Vec<Segment>, is_source: impl Fn(Rank) -> bool) -> Slice {
+        let start = segments.len();
+        if self.is_local(uses) {
+            uses.iter().for_each(|&entry| apply(entry, segments));
+        } else {
+            self.find_blocks::<false>(uses, is_source);
+            self.emit(uses, segments);
+        }
+        Slice::since(segments, start)
+    }
+
+    /// Like `trace`, but also finds the thing's connected pieces. If there are several, returns the piece that each
+    /// use reads and the one that it writes, numbered from 0.
+    pub fn trace_pieces(&mut self, uses: &[Use], segments: &mut Vec<Segment>) -> (Slice, Option<Vec<[u32; 2]>>) {
+        let start = segments.len();
+        self.values.reset(2 * uses.len());
+        self.find_blocks::<true>(uses, |_| false);
+        self.emit(uses, segments);
+        (Slice::since(segments, start), self.number_pieces(uses))
+    }
+
+    /// Whether each read follows a write in its own block.
+    #[inline]
+    fn is_local(&self, uses: &[Use]) -> bool {
+        let mut block_end = Point(0);
+        uses.iter().all(|entry| {
+            let is_first = entry.point >= block_end;
+            if is_first {
+                block_end = self.numbering.extent(entry.point).end;
+            }
+            !(is_first && entry.reads())
+        })
+    }
+
+    fn find_blocks<const CONNECT: bool>(&mut self, uses: &[Use], is_source: impl Fn(Rank) -> bool) {
+        self.stamp += 1;
+        self.mark_uses::<CONNECT>(uses);
+        let stamp = self.stamp;
+        let mut next = 0;
+        while let Some(&rank) = self.blocks.get(next) {
+            next += 1;
+            let Mark { live_in, value_in, .. } = self.marks[rank];
+            if live_in != stamp || is_source(rank) {
+                continue;
+            }
+            for &from in self.numbering.predecessors(rank) {
+                let mark = &mut self.marks[from];
+                mark.live_out = stamp;
+                if mark.written != stamp && mark.live_in != stamp {
+                    (mark.live_in, mark.value, mark.value_in) = (stamp, value_in, value_in);
+                    self.blocks.push(from);
+                } else if CONNECT && mark.value != value_in {
+                    self.values.join(mark.value, value_in);
+                }
+            }
+        }
+    }
+
+    fn mark_uses<const CONNECT: bool>(&mut self, uses: &[Use]) {
+        self.blocks.clear();
+        for (read, entry) in (0..).step_by(2).zip(uses) {
+            let rank = self.numbering.rank(entry.point);
+            let mark = &mut self.marks[rank];
+            if self.blocks.last() != Some(&rank) {
+                self.blocks.push(rank);
+                if entry.reads() {
+                    (mark.live_in, mark.value, mark.value_in) = (self.stamp, read, read);
+                }
+            } else if CONNECT && entry.reads() {
+                self.values.join(mark.value, read);
+            }
+            if entry.writes() {
+                (mark.written, mark.value) = (self.stamp, read + 1);
+            }
+            if CONNECT && entry.role.contains(Role::READS | Role::JOINS) {
+                self.values.join(read, read + 1);
+            }
+        }
+    }
+
+    fn emit(&mut self, mut uses: &[Use], segments: &mut Vec<Segment>) {
+        self.sort_blocks();
+        let first = segments.len();
+        for &rank in &self.blocks {
+            let (mark, extent) = (self.marks[rank], self.numbering.extents[rank]);
+            if mark.live_in == self.stamp && segments[first..].last().is_none_or(|last| last.end != extent.start) {
+                segments.push(Segment { start: extent.start, end: extent.start });
+            }
+            while let Some((&entry, rest)) = uses.split_first().filter(|(entry, _)| entry.point < extent.end) {
+                apply(entry, segments);
+                uses = rest;
+            }
+            if let Some(last) = segments.last_mut().filter(|_| mark.live_out == self.stamp) {
+                last.end = extent.end;
+            }
+        }
+    }
+
+    fn sort_blocks(&mut self) {
+        let (low, high) = self.blocks.iter().fold((u32::MAX, 0), |(low, high), at| (low.min(at.0), high.max(at.0)));
+        if self.blocks.len() < 16 || self.blocks.len() * 8 < (high - low) as usize {
+            self.blocks.sort_unstable();
+        } else {
+            let is_marked = |&rank: &Rank| [self.marks[rank].live_in, self.marks[rank].written].contains(&self.stamp);
+            self.blocks.clear();
+            self.blocks.extend((low..=high).map(Rank).filter(is_marked));
+        }
+    }
+
+    fn number_pieces(&mut self, uses: &[Use]) -> Option<Vec<[u32; 2]>> {
+        let mut writes = (1..).step_by(2).zip(uses).filter(|(_, entry)| entry.writes()).map(|(write, _)| write);
+        let first = self.values.find(writes.next()?);
+        if writes.all(|write| self.values.find(write) == first) {
+            return None;
+        }
+        let (mut numbers, mut count) = (vec![None; 2 * uses.len()], 0);
+        let mut number = |member: u32, is_used: bool| {
+            let slot = &mut numbers[self.values.find(member) as usize];
+            if is_used && slot.is_none() {
+                (*slot, count) = (Some(count), count + 1);
+            }
+            slot.unwrap_or(0)
+        };
+        let pieces = (0..).step_by(2).zip(uses);
+        Some(pieces.map(|(read, entry)| [number(read, entry.reads()), number(read + 1, entry.writes())]).collect())
+    }
+}
+
+/// A read extends the last segment, and a write starts a new one.
+#[inline]
+fn apply(entry: Use, segments: &mut Vec<Segment>) {
+    if let Some(last) = segments.last_mut().filter(|_| entry.reads()) {
+        last.end = if entry.role.contains(Role::EARLY) { entry.def() } else { entry.point.clobber() };
+    }
+    if entry.writes() {
+        segments.push(Segment { start: entry.def(), end: entry.point.next_gap() });
+    }
+}

@@ -1,0 +1,168 @@
+//! Who holds each register unit at each point.
+//!
+//! There is one bit for each unit and point, so sixteen instructions are tested at a time. Beside each word is a short
+//! list of the pieces that own its bits.
+
+use super::PieceId;
+use crate::analysis::{LiveIntervals, Segment};
+use crate::description::{Description, Unit};
+use crate::support::Idx;
+use std::cell::Cell;
+
+/// The bits of one word that one piece holds. Entry 0 of `Matrix::claims` ends every list.
+#[derive(Clone, Copy, Default)]
+struct Claim {
+    bits: u64,
+    piece: PieceId,
+    next: u32,
+}
+
+/// Each table has the units of one word side by side.
+pub(super) struct Matrix {
+    units: usize,
+    busy: Vec<u64>,
+    /// The busy bits that belong to physical operands and calls.
+    fixed: Vec<u64>,
+    heads: Vec<u32>,
+    claims: Vec<Claim>,
+    spare_claim: u32,
+    /// Words visited so far.
+    work: Cell<usize>,
+}
+
+/// Each word that a segment touches, with its bits there.
+#[inline]
+fn words(segment: Segment) -> impl Iterator<Item = (usize, u64)> {
+    let (start, last) = (segment.start.0 as usize, segment.end.0 as usize - 1);
+    (start / 64..last / 64 + 1).map(move |word| {
+        let from = if word == start / 64 { u64::MAX << (start % 64) } else { u64::MAX };
+        (word, if word == last / 64 { from & u64::MAX >> (63 - last % 64) } else { from })
+    })
+}
+
+impl Matrix {
+    pub fn new(target: &Description, live: &LiveIntervals) -> Matrix {
+        let (units, length) = (target.unit_count, (live.numbering.end().0 as usize).div_ceil(64));
+        let mut fixed = vec![0; units * length];
+        for (unit, segments) in live.units.entries() {
+            for &segment in &live.segments[segments.range()] {
+                words(segment).for_each(|(word, bits)| fixed[word * units + unit.index()] |= bits);
+            }
+        }
+        for calls in live.masks.chunk_by(|a, b| a.1 == b.1 && a.0.0 / 64 == b.0.0 / 64) {
+            let bits = calls.iter().fold(0, |bits, (point, _)| bits | 1 << (point.clobber().0 % 64));
+            let row = &mut fixed[calls[0].0.0 as usize / 64 * units..];
+            target[calls[0].1].clobbered_units.iter().for_each(|unit| row[unit.index()] |= bits);
+        }
+        let mut claims = Vec::with_capacity(live.segments.len());
+        claims.push(Claim::default());
+        let heads = vec![0; fixed.len()];
+        Matrix { units, busy: fixed.clone(), fixed, heads, claims, spare_claim: 0, work: Cell::new(0) }
+    }
+
+    pub fn work(&self) -> usize {
+        self.work.get()
+    }
+
+    #[inline]
+    fn is_clear(&self, table: &[u64], unit: Unit, segments: &[Segment]) -> bool {
+        let mut work = 0;
+        let is_clear = segments.iter().all(|&segment| {
+            words(segment).all(|(word, bits)| {
+                work += 1;
+                table[word * self.units + unit.index()] & bits == 0
+            })
+        });
+        self.work.set(self.work.get() + work);
+        is_clear
+    }
+
+    #[inline]
+    pub fn is_free(&self, unit: Unit, segments: &[Segment]) -> bool {
+        self.is_clear(&self.busy, unit, segments)
+    }
+
+    /// Whether only pieces, which can be evicted, hold the unit there.
+    #[inline]
+    pub fn can_be_freed(&self, unit: Unit, segments: &[Segment]) -> bool {
+        self.is_clear(&self.fixed, unit, segments)
+    }
+
+    /// The union of the marks of those units that are busy anywhere in a segment. It stops early at `all`.
+    #[inline]
+    pub fn busy_marks(&self, segment: Segment, marked: &[(Unit, u16)], all: u16) -> u16 {
+        let mut marks = 0;
+        for (word, bits) in words(segment) {
+            let row = &self.busy[word * self.units..][..self.units];
+            for &(unit, mark) in marked {
+                marks |= if row[unit.index()] & bits != 0 { mark } else { 0 };
+            }
+            self.work.set(self.work.get() + marked.len());
+            if marks == all {
+                break;
+            }
+        }
+        marks
+    }
+
+    /// Whether `accept` accepts every piece that holds the unit there. It may be shown one piece many times.
+    #[inline]
+    pub fn all_holders(&self, unit: Unit, segments: &[Segment], mut accept: impl FnMut(PieceId) -> bool) -> bool {
+        segments.iter().flat_map(|&segment| words(segment)).all(|(word, bits)| {
+            self.work.set(self.work.get() + 1);
+            let mut next = self.heads[word * self.units + unit.index()];
+            while next != 0 {
+                let claim = self.claims[next as usize];
+                if claim.bits & bits != 0 && !accept(claim.piece) {
+                    return false;
+                }
+                next = claim.next;
+            }
+            true
+        })
+    }
+
+    #[inline]
+    pub fn claim(&mut self, unit: Unit, segments: &[Segment], piece: PieceId) {
+        for &segment in segments {
+            for (word, bits) in words(segment) {
+                let at = word * self.units + unit.index();
+                *self.work.get_mut() += 1;
+                self.busy[at] |= bits;
+                let next = self.heads[at];
+                if next != 0 && self.claims[next as usize].piece == piece {
+                    self.claims[next as usize].bits |= bits;
+                } else {
+                    self.heads[at] = self.add_claim(Claim { bits, piece, next });
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add_claim(&mut self, claim: Claim) -> u32 {
+        let spare = self.spare_claim;
+        if spare == 0 {
+            self.claims.push(claim);
+            return self.claims.len() as u32 - 1;
+        }
+        self.spare_claim = std::mem::replace(&mut self.claims[spare as usize], claim).next;
+        spare
+    }
+
+    pub fn release(&mut self, unit: Unit, segments: &[Segment], piece: PieceId) {
+        for (word, _) in segments.iter().flat_map(|&segment| words(segment)) {
+            let at = word * self.units + unit.index();
+            let (mut previous, mut own) = (0, self.heads[at]);
+            while own != 0 && self.claims[own as usize].piece != piece {
+                (previous, own) = (own, self.claims[own as usize].next);
+            }
+            if own != 0 {
+                let Claim { bits, next, .. } = self.claims[own as usize];
+                self.busy[at] &= !bits;
+                *if previous == 0 { &mut self.heads[at] } else { &mut self.claims[previous as usize].next } = next;
+                self.claims[own as usize].next = std::mem::replace(&mut self.spare_claim, own);
+            }
+        }
+    }
+}
