@@ -1,6 +1,10 @@
-//! Function attributes and module flags.
+//! The one place that classes each attribute and module flag: honoured, harmless to ignore, or refused.
+//!
+//! Whatever changes behaviour, the ABI or security if it is lost is refused until some stage honours it. A name that
+//! is not listed gets a warning.
 
-use super::Align;
+use super::{Align, ParameterFlags};
+use crate::support::Diagnostic;
 use std::sync::Arc;
 
 bitflags::bitflags! {
@@ -61,4 +65,171 @@ pub(crate) struct ModuleFlags {
     /// `RtLibUseGOT`: call library routines through the GOT, not the PLT.
     pub library_calls_use_got: bool,
     pub target_abi: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Honoured,
+    Harmless,
+    Refused,
+    Unknown,
+}
+
+impl FunctionAttributes {
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.flags |= other.flags;
+        self.frame_pointer = other.frame_pointer.or(self.frame_pointer);
+        self.stack_align = other.stack_align.or(self.stack_align);
+        self.target_cpu = other.target_cpu.clone().or(self.target_cpu.take());
+        self.target_features = other.target_features.clone().or(self.target_features.take());
+    }
+}
+
+pub(super) fn refusal(kind: &str, name: &str) -> Diagnostic {
+    Diagnostic::error(format!("the {kind} `{name}` is not supported"))
+        .with_note("ignoring it would change the program's behaviour or protection")
+}
+
+pub(super) fn unknown(kind: &str, name: &str) -> Diagnostic {
+    Diagnostic::warning(format!("the {kind} `{name}` is unknown, and is ignored"))
+}
+
+/// Facts for the optimiser, permissions that need not be used, and settings of features that are refused anyway.
+const HARMLESS_FUNCTION_ATTRIBUTES: &str = "allockind alloc-family allocsize alloc-variant-zeroed alwaysinline \
+    approx-func-fp-math argmemonly builtin convergent denormal-fp-math denormal-fp-math-f32 \
+    disable_sanitizer_instrumentation function-inline-cost-multiplier hot inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint \
+    less-precise-fpmad min-legal-vector-width modular-format mustprogress no-builtins no-infs-fp-math \
+    no-inline-line-tables no-nans-fp-math no-signed-zeros-fp-math no-trapping-math nocallback nocf_check \
+    nocreateundeforpoison nodivergencesource noduplicate nofree noinline nomerge nooutline noprofile norecurse \
+    nosanitize_bounds nosanitize_coverage nosync null_pointer_is_valid optdebug optforfuzzing prefer-vector-width \
+    reciprocal-estimates skipprofile speculatable stack-protector-buffer-size tune-cpu uniform-work-group-size \
+    unsafe-fp-math vscale_range warn-stack-size willreturn writeonly correctly-rounded-divide-sqrt-fp-math";
+
+const REFUSED_FUNCTION_ATTRIBUTES: &str = "ssp sspstrong sspreq safestack shadowcallstack probe-stack split-stack \
+    speculative_load_hardening fn_ret_thunk_extern zero-call-used-regs patchable-function patchable-function-entry \
+    patchable-function-prefix fentry-call mnop-mcount mrecord-mcount instrument-function-entry \
+    instrument-function-exit instrument-function-entry-inlined instrument-function-exit-inlined function-instrument \
+    xray-instruction-threshold naked interrupt no_caller_saved_registers no_callee_saved_registers strictfp \
+    use-soft-float no-realign-stack jumptable presplitcoroutine mips16 micromips long-call sign-return-address \
+    branch-target-enforcement dontcall-error dontcall-warn";
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}
+
+/// `value` is what follows the `=` or stands in the parentheses.
+pub(super) fn apply_function_attribute(attributes: &mut FunctionAttributes, name: &str, value: &str) -> Class {
+    match (name, value) {
+        ("frame-pointer", "none") => attributes.frame_pointer = Some(FramePointer::None),
+        ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => attributes.frame_pointer = Some(FramePointer::NonLeaf),
+        ("frame-pointer", "all" | "reserved") => attributes.frame_pointer = Some(FramePointer::All),
+        ("alignstack", _) if let Some(align) = value.parse().ok().and_then(Align::new) => {
+            attributes.stack_align = Some(align);
+        }
+        ("frame-pointer" | "alignstack", _) => return Class::Refused,
+        ("target-cpu", _) => attributes.target_cpu = Some(value.into()),
+        ("target-features", _) => attributes.target_features = Some(value.into()),
+        ("memory", _) if value.contains("write") => return Class::Harmless,
+        (_, "false") => return Class::Harmless,
+        ("patchable-function-entry" | "patchable-function-prefix", "0") | ("zero-call-used-regs", "skip") => {
+            return Class::Harmless;
+        }
+        _ if let Some(flag) = function_flag(name) => attributes.flags |= flag,
+        _ if is_listed(HARMLESS_FUNCTION_ATTRIBUTES, name) || name.starts_with("no-builtin-") => {
+            return Class::Harmless;
+        }
+        _ if is_listed(REFUSED_FUNCTION_ATTRIBUTES, name) || name.starts_with("sanitize_") => return Class::Refused,
+        _ => return Class::Unknown,
+    }
+    Class::Honoured
+}
+
+fn function_flag(name: &str) -> Option<FunctionFlags> {
+    Some(match name {
+        "optnone" => FunctionFlags::OPTNONE,
+        "optsize" | "minsize" => FunctionFlags::OPTSIZE,
+        "noredzone" => FunctionFlags::NOREDZONE,
+        "no-jump-tables" => FunctionFlags::NO_JUMP_TABLES,
+        "uwtable" => FunctionFlags::UWTABLE,
+        "nounwind" => FunctionFlags::NOUNWIND,
+        "noreturn" => FunctionFlags::NORETURN,
+        "cold" => FunctionFlags::COLD,
+        "returns_twice" => FunctionFlags::RETURNS_TWICE,
+        "stackrealign" => FunctionFlags::STACKREALIGN,
+        "disable-tail-calls" => FunctionFlags::NO_TAIL_CALLS,
+        "noimplicitfloat" => FunctionFlags::NO_IMPLICIT_FLOAT,
+        "nonlazybind" => FunctionFlags::NONLAZYBIND,
+        "memory" | "readnone" | "readonly" => FunctionFlags::WRITES_NO_MEMORY,
+        "nobuiltin" => FunctionFlags::NOBUILTIN,
+        _ => return None,
+    })
+}
+
+/// Here an unknown word ends the attributes, since a type or a value follows them.
+#[inline]
+pub(super) fn apply_parameter_attribute(flags: &mut ParameterFlags, name: &[u8]) -> Class {
+    *flags |= match name {
+        b"zeroext" => ParameterFlags::ZEROEXT,
+        b"signext" => ParameterFlags::SIGNEXT,
+        b"byval" => ParameterFlags::BYVAL,
+        b"sret" => ParameterFlags::SRET,
+        b"inreg" => ParameterFlags::INREG,
+        b"nest" => ParameterFlags::NEST,
+        b"align" | b"elementtype" => ParameterFlags::empty(),
+        b"noundef"
+        | b"nonnull"
+        | b"noalias"
+        | b"nocapture"
+        | b"captures"
+        | b"readonly"
+        | b"readnone"
+        | b"writeonly"
+        | b"writable"
+        | b"returned"
+        | b"dereferenceable"
+        | b"dereferenceable_or_null"
+        | b"range"
+        | b"nofpclass"
+        | b"initializes"
+        | b"immarg"
+        | b"nofree"
+        | b"dead_on_unwind"
+        | b"dead_on_return"
+        | b"allocalign"
+        | b"allocptr"
+        | b"noext" => return Class::Harmless,
+        b"inalloca" | b"preallocated" | b"byref" | b"alignstack" | b"swiftself" | b"swifterror" | b"swiftasync" => {
+            return Class::Refused;
+        }
+        _ => return Class::Unknown,
+    };
+    Class::Honoured
+}
+
+/// `value` is the flag's number or string. Flags like `uwtable` repeat what each function's attributes say.
+pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str) -> Class {
+    const HARMLESS: &str = "wchar_size,min_enum_size,uwtable,frame-pointer,Dwarf Version,Debug Info Version,DWARF64,\
+        debug-info-assignment-tracking,direct-access-external-data,SemanticInterposition,SmallDataLimit,riscv-isa,\
+        SkipRaxSetup,MaxTLSAlign,Large Data Threshold,EnableSplitLTOUnit,ThinLTO,UnifiedLTO,CG Profile,ProfileSummary,\
+        Virtual Function Elim,openmp,amdhsa_code_object_version";
+    const REFUSED_UNLESS_ZERO: &str = "cf-protection-branch cf-protection-return function_return_thunk_extern \
+        indirect_branch_cs_prefix kcfi cfguard ehcontguard override-stack-alignment NumRegisterParameters \
+        branch-target-enforcement sign-return-address";
+    match (name, value) {
+        ("PIC Level", _) => flags.pic = value != "0",
+        ("PIE Level", _) => flags.pie = value != "0",
+        ("RtLibUseGOT", _) => flags.library_calls_use_got = value != "0",
+        ("target-abi", _) => flags.target_abi = Some(value.into()),
+        // The small model.
+        ("Code Model", "1") => {}
+        ("Code Model", _) => return Class::Refused,
+        _ if is_listed(REFUSED_UNLESS_ZERO, name) => {
+            return if value == "0" { Class::Harmless } else { Class::Refused };
+        }
+        _ if HARMLESS.split(',').any(|listed| listed == name) || name.starts_with("stack-protector-guard") => {
+            return Class::Harmless;
+        }
+        _ => return Class::Unknown,
+    }
+    Class::Honoured
 }

@@ -135,6 +135,30 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    pub(super) fn clear(&mut self) {
+        self.clear_constants();
+        self.blocks.clear();
+        self.instructions.clear();
+        self.calls.clear();
+        self.inline_asm.clear();
+        self.order.clear();
+        self.argument_types.clear();
+        self.edges.clear();
+        self.parameters.clear();
+        self.weights.clear();
+        self.aggregates.list.clear();
+        self.aggregates.ids.clear();
+    }
+
+    /// Empties the pools that constants and their expressions use.
+    pub(super) fn clear_constants(&mut self) {
+        self.constants.clear();
+        self.operands.clear();
+        self.elements.clear();
+        self.words.clear();
+        self.numbers.clear();
+    }
+
     #[inline]
     pub fn types<'a>(&'a self, module: &'a Module) -> Types<'a> {
         Types { local: &self.aggregates.list, ..module.types() }

@@ -9,8 +9,10 @@ mod body;
 mod call;
 mod instruction;
 mod intrinsic;
+mod intrinsic_table;
 mod layout;
 mod module;
+mod reader;
 mod types;
 
 pub(crate) use attributes::{FramePointer, FunctionAttributes, FunctionFlags, ModuleFlags};
@@ -25,4 +27,5 @@ pub(crate) use module::{
     Address, BlockAddress, BlockAddressId, Comdat, ComdatId, Function, Global, GlobalId, GlobalKind, Initializer,
     Linkage, Module, Piece, Relocation, Structor, Symbol, TlsModel, UnnamedAddr, Variable, Visibility,
 };
+pub(crate) use reader::{BodyReader, read_module};
 pub(crate) use types::{AddressSpace, AggregateId, Field, FloatKind, Scalar, Shape, Type, Types};

@@ -1,5 +1,6 @@
 //! A module: everything but the bodies of its functions.
 
+use super::reader::Tables;
 use super::types::Aggregates;
 use super::{AddressSpace, Align, DataLayout, FunctionAttributes, ModuleFlags, Signature, Type, Types};
 use crate::support::{Diagnostic, IndexVec, Slice, Source, Span, index_type};
@@ -36,6 +37,7 @@ pub(crate) struct Module {
     /// For the caller to show.
     pub warnings: Vec<Diagnostic>,
     pub(super) aggregates: Aggregates,
+    pub(super) tables: Tables,
     pub(super) names: FxHashMap<Box<[u8]>, GlobalId>,
 }
 

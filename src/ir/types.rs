@@ -130,6 +130,9 @@ pub(super) struct Aggregate {
     pub shape: Shape,
     pub size: u64,
     pub align: Align,
+    /// How many scalars it holds, and how deep it nests. Both are limited.
+    pub scalars: u64,
+    pub depth: u32,
 }
 
 /// Interned aggregates. A body's table continues the numbering of its module's.
