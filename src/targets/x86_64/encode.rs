@@ -143,8 +143,10 @@ impl Parts {
             Rm::Register(number) => (number, 0),
             Rm::Memory(address) => (address.base.unwrap_or(0), address.index.unwrap_or(0)),
         };
-        let bits =
-            u8::from(self.size == 64) << 3 | (self.reg & EXTENDED) >> 1 | (index & EXTENDED) >> 2 | (base & EXTENDED) >> 3;
+        let bits = u8::from(self.size == 64) << 3
+            | (self.reg & EXTENDED) >> 1
+            | (index & EXTENDED) >> 2
+            | (base & EXTENDED) >> 3;
         if bits != 0 || (self.reg | base) & NEEDS_REX != 0 { 0x40 | bits } else { 0 }
     }
 
@@ -179,9 +181,15 @@ impl Output<'_> {
     }
 
     /// `after` is how many bytes of the instruction follow a relative field.
-    fn field(&mut self, value: Operand, bytes: u8, after: Option<u8>, relocation: impl FnOnce(&Self) -> u32) {
+    fn field(
+        &mut self,
+        value: Operand,
+        bytes: u8,
+        after: Option<u8>,
+        relocation: impl FnOnce(&Self) -> elf::RelocationType,
+    ) {
         if !matches!(value, Operand::Imm(_)) {
-            let (offset, relocation) = (self.code.len() as u32, relocation(self));
+            let (offset, relocation) = (self.code.len() as u32, relocation(self).0);
             let addend = after.map_or(0, |after| -i32::from(bytes + after));
             self.fixups.push(Fixup { offset, bytes, to: value, relocation, is_relative: after.is_some(), addend });
         }
