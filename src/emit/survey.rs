@@ -1,7 +1,7 @@
 //! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
 
 use super::{Emitter, error_in};
-use crate::description::{Features, Instruction, Kind, Traits};
+use crate::description::{Instruction, Kind, Traits};
 use crate::ir::BlockAddressId;
 use crate::mir::{Block, ConstantId, Function, JumpTableId, Operand, Symbol};
 use crate::support::{IndexVec, Result};
@@ -27,7 +27,7 @@ impl Emitter<'_> {
             is_named: IndexVec::filled(function.blocks.len(), false),
             constants: Vec::new(),
             jump_tables: Vec::new(),
-            has_relative_tables: function.options.features.has(Features::PIC),
+            has_relative_tables: function.has_relative_jump_tables(),
             block_addresses: self.block_addresses_of(function),
             alignment: self.function_alignment(function),
         };
@@ -104,6 +104,6 @@ impl Emitter<'_> {
     fn function_alignment(&self, function: &Function) -> u64 {
         let stated = self.module.globals[function.global].align.map_or(1, |align| align.bytes());
         let blocks = function.layout.iter().map(|&block| function[block].alignment);
-        stated.max(blocks.fold(self.target.function_alignment, u32::max).into())
+        stated.max(blocks.fold(self.target.function_alignment.max(function.alignment), u32::max).into())
     }
 }

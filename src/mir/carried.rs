@@ -14,6 +14,8 @@ pub(crate) struct Carried {
     pub frame_entries: Vec<String>,
     /// The name of a virtual register that has one, without its `%`.
     pub register_names: FxHashMap<VReg, Span>,
+    /// `preferred-register`. The allocators take their hints from copies.
+    pub preferred: FxHashMap<VReg, Span>,
     pub blocks: FxHashMap<Block, CarriedBlock>,
     pub slots: FxHashMap<StackSlot, CarriedSlot>,
     /// The slot that is `%fixed-stack.0`. Text numbers fixed and other objects separately; lowr numbers them together.

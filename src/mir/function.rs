@@ -125,6 +125,8 @@ pub(crate) struct Function {
     pub properties: Properties,
     /// It calls `setjmp` or the like, so stack slots cannot be shared.
     pub exposes_returns_twice: bool,
+    /// In bytes, if MIR text asks for more than the IR and the target do.
+    pub alignment: u32,
     /// The blocks in output order, the entry first. A block that is not here has been deleted.
     pub layout: Vec<Block>,
     pub blocks: IndexVec<Block, BlockData>,
@@ -134,6 +136,8 @@ pub(crate) struct Function {
     pub frame: Frame,
     pub constants: IndexVec<ConstantId, Constant>,
     pub jump_tables: IndexVec<JumpTableId, Vec<Block>>,
+    /// What MIR text said; see `has_relative_jump_tables`.
+    pub stated_relative_tables: Option<bool>,
     pub cfi: IndexVec<CfiId, Cfi>,
     pub names: IndexVec<NameId, Cow<'static, str>>,
     /// What the text said, if the function was read from MIR and no pass has changed it.
@@ -163,6 +167,11 @@ impl Function {
 
     pub fn entry(&self) -> Block {
         self.layout[0]
+    }
+
+    /// Whether a jump table's entries are 32-bit distances from its start, not addresses.
+    pub fn has_relative_jump_tables(&self) -> bool {
+        self.stated_relative_tables.unwrap_or(self.options.features.has(Features::PIC))
     }
 
     /// A bound on the numbers of instructions, for tables indexed by them.

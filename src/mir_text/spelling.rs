@@ -1,11 +1,18 @@
 //! The words and the quoting that the reader and the printer share.
 
-use crate::description::Opcode;
+use crate::description::{Description, Opcode, Traits};
 use crate::ir::{GlobalId, Module, Ordering};
-use crate::mir::{Access, InstFlags, Object};
+use crate::mir::{Access, Block, Function, InstFlags, Object, Operand, Properties, SlotKind};
 use crate::support::Span;
+use rustc_hash::FxHashSet;
 use std::borrow::Cow;
 use std::fmt::{self, Display};
+
+pub(super) const PROPERTIES: &[(&str, Properties)] =
+    &[("noPhis", Properties::NO_PHIS), ("isSSA", Properties::SSA), ("noVRegs", Properties::NO_VREGS)];
+
+pub(super) const SLOT_KINDS: &[(&str, SlotKind)] =
+    &[("default", SlotKind::Local), ("spill-slot", SlotKind::Spill), ("variable-sized", SlotKind::VariableSized)];
 
 pub(super) const INST_FLAGS: &[(&str, InstFlags)] =
     &[("frame-setup", InstFlags::FRAME_SETUP), ("frame-destroy", InstFlags::FRAME_DESTROY)];
@@ -77,6 +84,19 @@ pub(super) fn is_sub_index(opcode: Opcode, position: usize) -> bool {
     }
 }
 
+/// The successors of the block at `position` in the layout when its text lists none: the blocks that it names, and the
+/// next one unless it ends in a barrier.
+pub(super) fn guess_successors(function: &Function, target: &Description, position: usize) -> Vec<Block> {
+    let block = function.layout[position];
+    let insts = function.insts(block).filter(|&inst| function[inst].opcode != Opcode::PHI);
+    let named = insts.flat_map(|inst| function.operands(inst)).filter_map(Operand::as_block);
+    let mut infos = function.insts_backward(block).map(|inst| &target[function[inst].opcode]);
+    let falls_through = infos.find(|info| !info.is(Traits::DEBUG)).is_none_or(|last| !last.is(Traits::BARRIER));
+    let mut seen = FxHashSet::default();
+    let next = function.layout.get(position + 1).filter(|_| falls_through);
+    named.chain(next.copied()).filter(|&to| seen.insert(to)).collect()
+}
+
 /// The alignment of a memory operand that states none.
 pub(super) fn natural_alignment(size: u32) -> u64 {
     u64::from(size).next_power_of_two()
@@ -131,4 +151,18 @@ pub(super) fn unquoted(name: &str) -> Cow<'_, [u8]> {
 pub(super) fn ir_name(module: &Module, global: GlobalId) -> Cow<'_, str> {
     let global = &module.globals[global];
     text_at(module, global.span).strip_prefix('@').map_or_else(|| quoted(&global.name).to_string().into(), Cow::from)
+}
+
+/// A YAML scalar with this value.
+pub(super) fn yaml_string(text: &str) -> Cow<'_, str> {
+    let is_plain = text.bytes().all(is_name_byte) && !matches!(text, "" | "-") && !text.starts_with("...");
+    if is_plain {
+        text.into()
+    } else if text.contains(char::is_control) {
+        let escape =
+            |c: char| if c.is_control() || c == '"' || c == '\\' { format!("\\x{:02X}", c as u32) } else { c.into() };
+        format!("\"{}\"", text.chars().map(escape).collect::<String>()).into()
+    } else {
+        format!("'{}'", text.replace('\'', "''")).into()
+    }
 }

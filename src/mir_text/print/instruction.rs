@@ -5,10 +5,12 @@ use crate::description::{Description, ModifierId, PhysReg, SubIndex};
 use crate::ir::{BlockAddressId, Module};
 use crate::mir::{
     Access, Carried, Cfi, Env, Function, Inst, MemoryOperand, Object, Operand, OperandMarks, RegFlags, RegOperand,
-    StackSlot, Symbol,
+    StackSlot, Symbol, TextMarks,
 };
 use crate::mir_text::spelling::{self, text_at, word_for};
-use std::fmt::{self, Display, Formatter};
+use crate::support::Span;
+use std::cell::RefCell;
+use std::fmt::{self, Display, Write};
 
 #[derive(Clone, Copy)]
 pub(super) struct Printer<'a> {
@@ -16,6 +18,8 @@ pub(super) struct Printer<'a> {
     pub target: &'a Description,
     pub module: &'a Module,
     pub carried: Option<&'a Carried>,
+    /// Where to note the span of each thing that is printed.
+    pub places: Option<&'a RefCell<TextMarks>>,
 }
 
 /// What text says of an instruction besides what the function holds.
@@ -30,10 +34,17 @@ pub(super) struct Hints<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(function: &'a Function, env: &'a Env) -> Self {
-        Printer { function, target: env.target, module: env.module, carried: function.carried.as_deref() }
+        Printer { function, target: env.target, module: env.module, carried: function.carried.as_deref(), places: None }
     }
 
-    pub fn instruction(self, out: &mut Formatter, inst: Inst, hints: Hints) -> fmt::Result {
+    /// Notes the span of what was printed since `start`.
+    pub fn place(self, out: &str, start: usize, note: impl FnOnce(&mut TextMarks, Span)) {
+        if let Some(places) = self.places {
+            note(&mut places.borrow_mut(), Span::new(start, out.len()));
+        }
+    }
+
+    pub fn instruction(self, out: &mut String, inst: Inst, hints: Hints) -> fmt::Result {
         let (data, operands) = (&self.function[inst], self.function.operands(inst));
         let is_result = |operand: &&Operand| operand.as_reg().is_some_and(|r| r.is_def() && !r.is_implicit());
         let results = operands.iter().take_while(is_result).count();
@@ -68,7 +79,8 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn operand(self, out: &mut Formatter, inst: Inst, position: usize, is_result: bool, hints: Hints) -> fmt::Result {
+    fn operand(self, out: &mut String, inst: Inst, position: usize, is_result: bool, hints: Hints) -> fmt::Result {
+        let start = out.len();
         match self.function.operands(inst)[position] {
             Operand::Reg(operand) => {
                 let marks = hints.operands.get(position).copied().unwrap_or_default();
@@ -81,12 +93,16 @@ impl<'a> Printer<'a> {
                 write!(out, "%subreg.{}", self.target[SubIndex(index as u8)].name)
             }
             other => self.value(out, other),
-        }
+        }?;
+        self.place(out, start, |marks, span| {
+            marks.instructions[inst].operands.push(OperandMarks { span, ..OperandMarks::default() });
+        });
+        Ok(())
     }
 
     fn register_operand(
         self,
-        out: &mut Formatter,
+        out: &mut String,
         operand: RegOperand,
         is_result: bool,
         marks: OperandMarks,
@@ -113,16 +129,16 @@ impl<'a> Printer<'a> {
         }
     }
 
-    pub fn value(self, out: &mut Formatter, operand: Operand) -> fmt::Result {
+    pub fn value(self, out: &mut String, operand: Operand) -> fmt::Result {
         match operand {
             Operand::Reg(RegOperand { reg, sub, .. }) => {
                 match reg.virt().and_then(|register| self.carried?.register_names.get(&register)) {
                     Some(&name) => write!(out, "%{}", text_at(self.module, name))?,
-                    None => register(self.target, reg).fmt(out)?,
+                    None => write!(out, "{}", register(self.target, reg))?,
                 }
                 if sub == SubIndex::WHOLE { Ok(()) } else { write!(out, ".{}", self.target[sub].name) }
             }
-            Operand::Imm(value) => value.fmt(out),
+            Operand::Imm(value) => write!(out, "{value}"),
             Operand::Block(block) => write!(out, "%bb.{}", block.0),
             Operand::Frame(slot) => self.slot(out, slot),
             Operand::Symbol { symbol, offset, modifier } => {
@@ -138,7 +154,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn symbol(self, out: &mut Formatter, symbol: Symbol) -> fmt::Result {
+    fn symbol(self, out: &mut String, symbol: Symbol) -> fmt::Result {
         match symbol {
             Symbol::Global(global) => write!(out, "@{}", spelling::ir_name(self.module, global)),
             Symbol::External(name) => write!(out, "&{}", spelling::quoted(self.function.names[name].as_bytes())),
@@ -161,7 +177,7 @@ impl<'a> Printer<'a> {
         slot.0.saturating_sub(self.carried.filter(|_| is_fixed).map_or(0, |carried| carried.first_fixed_slot))
     }
 
-    fn slot(self, out: &mut Formatter, slot: StackSlot) -> fmt::Result {
+    fn slot(self, out: &mut String, slot: StackSlot) -> fmt::Result {
         let is_fixed = self.function.frame.objects.get(slot.0 as usize).is_some_and(|object| object.is_fixed);
         write!(out, "%{}.{}", if is_fixed { "fixed-stack" } else { "stack" }, self.slot_number(slot, is_fixed))?;
         match self.carried.and_then(|carried| carried.slots.get(&slot)).map(|slot| &slot.name) {
@@ -170,7 +186,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn cfi(self, out: &mut Formatter, cfi: Cfi) -> fmt::Result {
+    fn cfi(self, out: &mut String, cfi: Cfi) -> fmt::Result {
         let name = |physical: PhysReg| register(self.target, physical.into());
         match cfi {
             Cfi::DefCfa(base, offset) => write!(out, "def_cfa {}, {offset}", name(base)),
@@ -184,7 +200,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn memory_operand(self, out: &mut Formatter, memory: &MemoryOperand) -> fmt::Result {
+    fn memory_operand(self, out: &mut String, memory: &MemoryOperand) -> fmt::Result {
         out.write_str("(")?;
         let accesses = spelling::ACCESSES.iter().filter(|(_, flag)| memory.access.contains(*flag));
         let mut words = accesses.map(|&(word, _)| word).chain(word_for(spelling::ORDERINGS, memory.ordering));
@@ -223,7 +239,7 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn write_offset(out: &mut Formatter, offset: i32) -> fmt::Result {
+fn write_offset(out: &mut String, offset: i32) -> fmt::Result {
     match offset {
         0 => Ok(()),
         1.. => write!(out, " + {offset}"),
