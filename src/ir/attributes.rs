@@ -58,6 +58,8 @@ pub(crate) struct FunctionAttributes {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ModuleFlags {
+    /// The module has any flags at all, as what a compiler writes does.
+    pub are_stated: bool,
     /// `PIC Level` is above 0.
     pub pic: bool,
     /// `PIE Level` is above 0.

@@ -23,6 +23,14 @@ impl Source {
         Arc::new(Self { name: name.into(), text })
     }
 
+    pub fn read(path: &std::path::Path) -> Result<Arc<Self>> {
+        let name = path.display().to_string();
+        match std::fs::read_to_string(path) {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
+        }
+    }
+
     /// The line and column of a byte offset, both from 1.
     pub fn position(&self, offset: u32) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset as usize)];

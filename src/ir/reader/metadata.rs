@@ -127,6 +127,7 @@ fn module_flag(mut node: Cursor, flags: &mut ModuleFlags, warnings: &mut Vec<Dia
         node.word();
         shown(node.word()).into_owned()
     };
+    flags.are_stated = true;
     match attributes::apply_module_flag(flags, &name, &value) {
         Class::Honoured | Class::Harmless => {}
         Class::Refused => return Err(attributes::refusal("module flag", &name).at(place)),

@@ -1,0 +1,61 @@
+//! The command line. See `docs/command-line.md`.
+
+mod files;
+mod flags;
+
+use crate::api::Pass;
+use crate::compile::{FileType, Input, Report, compile_input};
+use crate::pipeline::{Position, UserPass};
+use crate::support::Diagnostic;
+use clap::ArgMatches;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Runs the whole `lowr` command line on the process's arguments, with `passes` added to the pipeline.
+///
+/// The exit code is 0 on success and 1 on any error.
+pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
+    let command = flags::compile_command().args_override_self(true);
+    let arguments = flags::with_two_dashes(&command, std::env::args_os());
+    let outcome = match command.try_get_matches_from(arguments) {
+        Ok(matches) => run_compiler(&matches, &passes),
+        Err(message) => return ExitCode::from(u8::from(message.print().is_err() || message.use_stderr())),
+    };
+    outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS)
+}
+
+fn fail(errors: &[Diagnostic]) -> ExitCode {
+    show(errors);
+    ExitCode::FAILURE
+}
+
+fn show(diagnostics: &[Diagnostic]) {
+    diagnostics.iter().for_each(|diagnostic| tell(&format!("{diagnostic}\n")));
+}
+
+/// If standard error is closed there is nobody left to tell.
+fn tell(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+fn run_compiler(matches: &ArgMatches, passes: &[UserPass]) -> Result<(), Vec<Diagnostic>> {
+    let options = flags::compile_options(matches).map_err(|error| vec![error])?;
+    let input = files::read_input(matches).and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
+    let mut report = Report::default();
+    let result = compile_input(&input, &options, passes, &mut report);
+    // The process is about to end, which frees it all at once.
+    std::mem::forget(input);
+    show(&report.warnings);
+    tell(&report.log);
+    for (name, graph) in &report.graphs {
+        files::write(name.as_ref(), graph.as_bytes()).map_err(|error| vec![error])?;
+        tell(&format!("wrote {name}\n"));
+    }
+    let (bytes, ending) = (result?, if options.file_type == FileType::Object { "o" } else { "s" });
+    if flags::text(matches, "filetype") == Some("null") {
+        return Ok(());
+    }
+    let output = matches.get_one::<PathBuf>("output").cloned();
+    files::write(&output.unwrap_or_else(|| files::default_output(files::input_path(matches), ending)), &bytes).map_err(|error| vec![error])
+}

@@ -1,0 +1,146 @@
+//! Compiles a module: its functions on several threads, and then their outputs joined in order.
+
+mod input;
+mod options;
+mod worker;
+
+pub(crate) use input::Input;
+pub use options::{Allocator, FileType, Options};
+pub(crate) use options::{Debugging, PrintChanged};
+
+use crate::emit::{EmitOptions, Emitter, Format};
+use crate::mir::{Env, Log};
+use crate::mir_text;
+use crate::pipeline::{Plan, Runner, Times, UserPass};
+use crate::support::{Diagnostic, Source};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use worker::{Outcome, Product, Worker};
+
+/// A thread is worth starting for this many bytes of input.
+const BYTES_PER_THREAD: usize = 16 << 10;
+
+/// The result of a compilation.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// The assembly text or the object file.
+    pub bytes: Vec<u8>,
+    /// What was ignored on the way.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What a compilation has to show besides its result, even if it fails.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub warnings: Vec<Diagnostic>,
+    /// Dumps, notes, times and counts.
+    pub log: String,
+    /// Graphviz files by name.
+    pub graphs: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+struct Totals {
+    times: Times,
+    counts: BTreeMap<(&'static str, &'static str), u64>,
+}
+
+/// Compiles LLVM IR text. `name` is what diagnostics call it. The errors are those of the first function that has any.
+pub fn compile(name: &str, text: &str, options: &Options) -> Result<Output, Vec<Diagnostic>> {
+    let input = Input::open(Source::new(name, text.to_owned()), options).map_err(|error| vec![error])?;
+    let mut report = Report::default();
+    let bytes = compile_input(&input, options, &[], &mut report)?;
+    Ok(Output { bytes, warnings: report.warnings })
+}
+
+pub(crate) fn compile_input(input: &Input, options: &Options, users: &[UserPass], report: &mut Report) -> Result<Vec<u8>, Vec<Diagnostic>> {
+    report.warnings.extend_from_slice(&input.warnings);
+    let plan = Plan::new(&options.debugging, users, options.input_is_mir).map_err(|error| vec![error])?;
+    if options.debugging.print_structure {
+        report.log += &plan.structure();
+    }
+    let emitter = (!plan.stops_early).then(|| emitter(input, options)).transpose().map_err(|error| vec![error])?;
+    let (outcomes, mut totals) = compile_functions(input, options, &plan, emitter.as_ref());
+    let (mut pieces, mut mir) = (Vec::new(), String::new());
+    if plan.stops_early {
+        mir_text::print_module(input.embedded_ir.as_deref().unwrap_or(&input.module.source.text), &mut mir);
+    }
+    for outcome in outcomes {
+        report.log += &outcome.report.log;
+        report.graphs.extend(outcome.report.graphs);
+        match outcome.product? {
+            Product::Code(piece) => pieces.push(piece),
+            Product::Mir(text) => mir += &text,
+        }
+    }
+    let start = Instant::now();
+    let bytes = emitter.map_or(Ok(mir.into_bytes()), |emitter| emitter.finish(pieces)).map_err(|error| vec![error])?;
+    if options.debugging.time_passes {
+        totals.times.insert("join", start.elapsed());
+    }
+    report.log += &totals.table();
+    Ok(bytes)
+}
+
+fn emitter<'a>(input: &'a Input, options: &Options) -> Result<Emitter<'a>, Diagnostic> {
+    let format = if options.file_type == FileType::Object { Format::Object } else { Format::Assembly };
+    let Options { function_sections, data_sections, .. } = *options;
+    let options = EmitOptions { format, features: input.features, function_sections, data_sections };
+    Emitter::new(&input.module, &input.target.description, input.target.hooks.emit, options)
+}
+
+/// The outcomes in order, at least up to the first that failed.
+fn compile_functions(input: &Input, options: &Options, plan: &Plan, emitter: Option<&Emitter>) -> (Vec<Outcome>, Totals) {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let log = Log { is_counting: options.debugging.stats, ..Log::default() };
+        let env = Env { target: &input.target.description, module: &input.module, log };
+        let runner = Runner { env: &env, plan, options, times: Times::new() };
+        let (mut worker, mut outcomes) = (Worker { input, emitter, runner, buffers: Default::default() }, Vec::new());
+        while let at = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(job) = input.jobs.get(at)
+        {
+            let failed = |error: &Diagnostic| Outcome { product: Err(vec![error.clone()]), report: Report::default() };
+            let outcome = job.as_ref().map_or_else(failed, |job| worker.compile(job));
+            if outcome.product.is_err() {
+                next.fetch_max(input.jobs.len(), Ordering::Relaxed);
+            }
+            outcomes.push((at, outcome));
+        }
+        (outcomes, Totals { times: worker.runner.times, counts: env.log.counts.take() })
+    };
+    let threads = match options.threads {
+        0 => std::thread::available_parallelism().map_or(1, usize::from).min(input.module.source.text.len() / BYTES_PER_THREAD),
+        asked => asked,
+    };
+    let (mut outcomes, mut totals) = (Vec::new(), Totals::default());
+    std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads.min(input.jobs.len()).min(256)).map(|_| scope.spawn(work)).collect();
+        let joined = others.into_iter().map(|thread| thread.join().expect("workers catch their panics"));
+        for (own, more) in std::iter::once(work()).chain(joined) {
+            outcomes.extend(own);
+            totals.add(more);
+        }
+    });
+    outcomes.sort_unstable_by_key(|&(at, _)| at);
+    (outcomes.into_iter().map(|(_, outcome)| outcome).collect(), totals)
+}
+
+impl Totals {
+    fn add(&mut self, more: Totals) {
+        more.times.into_iter().for_each(|(pass, time)| *self.times.entry(pass).or_default() += time);
+        more.counts.into_iter().for_each(|(what, count)| *self.counts.entry(what).or_default() += count);
+    }
+
+    /// Empty unless `-time-passes` or `-stats` was given.
+    fn table(&self) -> String {
+        let (mut times, total): (Vec<_>, Duration) = (self.times.iter().collect(), self.times.values().sum());
+        times.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+        let timed = |(pass, time): (&&str, &Duration)| format!("{:10.2} ms {:5.1}%  {pass}\n", 1e3 * time.as_secs_f64(), 100.0 * time.div_duration_f64(total));
+        let footer = (!times.is_empty()).then(|| timed((&"total, over all threads", &total)));
+        let counts = self.counts.iter().map(|((pass, what), count)| format!("{count:10} {pass} - {what}\n"));
+        times.into_iter().map(timed).chain(footer).chain(counts).collect()
+    }
+}

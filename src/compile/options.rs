@@ -1,0 +1,100 @@
+//! What a compilation can be asked for.
+
+use crate::mir::{FramePointer, Level};
+use crate::select::View;
+use crate::targets::Target;
+
+/// What `compile` writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileType {
+    /// Assembly text.
+    #[default]
+    Assembly,
+    /// An ELF object.
+    Object,
+}
+
+/// A register allocator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Allocator {
+    /// One block at a time.
+    Fast,
+    /// Whole live ranges, with eviction and splitting.
+    Greedy,
+}
+
+/// How to compile. The defaults are those of the command line.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// `None` takes the module's triple, or else the host's.
+    pub target: Option<Target>,
+    /// For functions that name no processor of their own; empty for the target's default.
+    pub cpu: String,
+    /// Like `+popcnt,-sse2`; applied after each function's own.
+    pub features: String,
+    /// From 0 to 3, as in `-O2`, which `None` means.
+    pub level: Option<u8>,
+    /// What to write.
+    pub file_type: FileType,
+    /// Whether the code is position independent. `None` follows the module's flags.
+    pub pic: Option<bool>,
+    /// `None` takes the greedy allocator when optimising, and otherwise the fast one.
+    pub allocator: Option<Allocator>,
+    /// A section for each function.
+    pub function_sections: bool,
+    /// A section for each variable.
+    pub data_sections: bool,
+    /// 0 uses all cores. The output is the same for any number.
+    pub threads: usize,
+    /// For functions that do not say.
+    pub(crate) frame_pointer: Option<FramePointer>,
+    pub(crate) input_is_mir: bool,
+    pub(crate) debugging: Debugging,
+}
+
+impl Options {
+    pub(super) fn optimisation(&self) -> Level {
+        match self.level {
+            Some(0) => Level::None,
+            Some(1) => Level::Less,
+            Some(2) | None => Level::Default,
+            Some(_) => Level::Aggressive,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PrintChanged {
+    Whole,
+    Diff,
+}
+
+/// The command line's flags for running part of the pipeline and watching it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Debugging {
+    pub run_passes: Vec<String>,
+    pub start_before: Option<String>,
+    pub start_after: Option<String>,
+    pub stop_before: Option<String>,
+    pub stop_after: Option<String>,
+    pub simplify_mir: bool,
+    pub verify_all: bool,
+    pub verify_coalescing: bool,
+    pub verify_allocation: bool,
+    pub print_before: Vec<String>,
+    pub print_after: Vec<String>,
+    pub print_before_all: bool,
+    pub print_after_all: bool,
+    pub print_changed: Option<PrintChanged>,
+    pub only_functions: Vec<String>,
+    pub debug_only: Vec<String>,
+    pub debug_all: bool,
+    pub print_structure: bool,
+    pub time_passes: bool,
+    pub stats: bool,
+    pub views: Vec<View>,
+    pub draw_blocks: bool,
+}

@@ -1,0 +1,109 @@
+//! Takes functions from their text to their output, one after another, on one thread.
+
+use super::input::{Input, Job};
+use super::{Options, Report};
+use crate::emit::{Emitter, Piece};
+use crate::ir::{Body, BodyReader};
+use crate::mir::{Env, Function};
+use crate::mir_text;
+use crate::pipeline::Runner;
+use crate::select::{Selector, View};
+use crate::support::{Diagnostic, Dot};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub(super) enum Product {
+    Code(Piece),
+    Mir(String),
+}
+
+pub(super) struct Outcome {
+    pub product: Result<Product, Vec<Diagnostic>>,
+    pub report: Report,
+}
+
+/// The buffers that are reused from function to function.
+#[derive(Default)]
+pub(super) struct Buffers {
+    reader: BodyReader,
+    body: Body,
+    selector: Selector,
+    function: Function,
+}
+
+pub(super) struct Worker<'a> {
+    pub input: &'a Input,
+    /// `None` if the result is MIR.
+    pub emitter: Option<&'a Emitter<'a>>,
+    pub runner: Runner<'a>,
+    pub buffers: Buffers,
+}
+
+impl Worker<'_> {
+    pub fn compile(&mut self, job: &Job) -> Outcome {
+        let (env, mut graphs) = (self.runner.env, Vec::new());
+        let product = catch_unwind(AssertUnwindSafe(|| self.product(job, &mut graphs))).unwrap_or_else(|_| {
+            self.buffers = Buffers::default();
+            let error = Diagnostic::error(format!("`{}` crashed on this function", env.log.pass.get()));
+            Err(vec![error.at(env.module.globals[job.global].span).in_source(&env.module.source)])
+        });
+        Outcome { product, report: Report { log: env.log.text.take(), graphs, warnings: Vec::new() } }
+    }
+
+    fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {
+        let Buffers { reader, body, selector, function } = &mut self.buffers;
+        let (runner, hooks) = (&mut self.runner, self.input.target.hooks.select);
+        let (env, options): (&Env, &Options) = (runner.env, runner.options);
+        function.reset(job.global, job.options);
+        let is_watched = runner.is_watched(function);
+        if let Some(text) = &job.mir {
+            runner.timed("read", || text.read(env, job.options, function)).map_err(|error| vec![error])?;
+            runner.run_from_mir(function)?;
+        } else {
+            runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
+            runner.run_from_ir(function, |function| {
+                selector.select(env, hooks, body, function)?;
+                let views = options.debugging.views.iter().filter(|_| is_watched);
+                graphs.extend(views.map(|&view| (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))));
+                Ok(())
+            })?;
+        }
+        if options.debugging.draw_blocks && is_watched {
+            graphs.push((graph_name("cfg", env, function), draw_blocks(env, function)));
+        }
+        if let Some(emitter) = self.emitter {
+            return runner.timed("emit", || emitter.function(function)).map(Product::Code).map_err(|error| vec![error]);
+        }
+        let print = if options.debugging.simplify_mir { mir_text::print_simplified } else { mir_text::print_function };
+        let mut text = String::new();
+        runner.timed("print", || print(function, env, &mut text));
+        Ok(Product::Mir(text))
+    }
+}
+
+fn stage_name(view: View) -> &'static str {
+    match view {
+        View::Input => "legalize-types",
+        View::Generic => "isel",
+        View::Selected => "sched",
+    }
+}
+
+/// A name that is not plain, or is long, is cut down and told from others by the function's number.
+fn graph_name(stage: &str, env: &Env, function: &Function) -> String {
+    let name = &env.module.globals[function.global].name;
+    let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
+    let plain: String = name.iter().filter(is_plain).take(100).map(|&byte| char::from(byte)).collect();
+    if plain.len() == name.len() { format!("{stage}.{plain}.dot") } else { format!("{stage}.{plain}-{}.dot", function.global.0) }
+}
+
+fn draw_blocks(env: &Env, function: &Function) -> String {
+    let mut dot = Dot::new(&String::from_utf8_lossy(&env.module.globals[function.global].name));
+    for &block in &function.layout {
+        let lines: String = function.insts(block).map(|inst| format!("\n  {}", mir_text::show(function, env, inst))).collect();
+        dot.node(block.0, &format!("bb.{}:{lines}", block.0));
+        for edge in &function[block].successors {
+            dot.edge(block.0, edge.to.0, &format!("{:.0}%", 100.0 * edge.probability.as_f32()));
+        }
+    }
+    dot.finish()
+}

@@ -1,0 +1,99 @@
+//! The pass table: the whole order on one screen, under LLVM's names wherever the job is the same.
+
+mod plan;
+mod run;
+
+pub use plan::Position;
+pub(crate) use plan::{Plan, UserPass};
+pub(crate) use run::{Runner, Times};
+
+use crate::analysis::Analyses;
+use crate::mir::{Changed, Env, Function, Properties};
+use crate::support::Result;
+use crate::{passes, regalloc};
+
+type PassFunction = fn(&mut Function, &Env, &mut Analyses) -> Result<Changed>;
+
+/// Which functions a pass runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Always,
+    Optimising,
+    NotOptimising,
+    Greedy,
+    Fast,
+}
+
+struct Row {
+    name: &'static str,
+    when: When,
+    /// What must hold of a function beforehand.
+    needs: Properties,
+    run: PassFunction,
+}
+
+const fn pass(name: &'static str, when: When, needs: Properties, run: PassFunction) -> Row {
+    Row { name, when, needs, run }
+}
+
+/// Selection, which comes before the table. It does nothing to a function that is MIR already.
+const SELECTION: &str = "finalize-isel";
+
+const ANY: Properties = Properties::empty();
+const SSA: Properties = Properties::SSA;
+const NO_PHIS: Properties = Properties::NO_PHIS;
+const TIED: Properties = NO_PHIS.union(Properties::TWO_ADDRESS);
+const ALLOCATED: Properties = NO_PHIS.union(Properties::NO_VREGS);
+
+#[rustfmt::skip]
+const TABLE: &[Row] = {
+    use When::*;
+    &[
+        pass("stack-coloring",        Optimising,    ANY,       passes::share_stack_slots),
+        pass("early-machinelicm",     Optimising,    SSA,       passes::hoist_invariants),
+        pass("machine-cse",           Optimising,    SSA,       passes::share_values),
+        pass("machine-sink",          Optimising,    SSA,       passes::sink_values),
+        pass("dead-mi-elimination",   Optimising,    SSA,       passes::remove_dead_code),
+        pass("phi-node-elimination",  Always,        ANY,       regalloc::eliminate_phis),
+        pass("twoaddressinstruction", Always,        NO_PHIS,   regalloc::lower_ties),
+        pass("register-coalescer",    Greedy,        TIED,      regalloc::coalesce),
+        pass("greedy",                Greedy,        TIED,      regalloc::allocate_greedy),
+        pass("virtregrewriter",       Greedy,        TIED,      regalloc::rewrite_virtual_registers),
+        pass("regallocfast",          Fast,          TIED,      regalloc::allocate_fast),
+        pass("stack-slot-coloring",   Greedy,        ALLOCATED, regalloc::color_stack_slots),
+        pass("machine-cp",            Optimising,    ALLOCATED, passes::propagate_copies),
+        pass("peephole-opt",          Optimising,    ALLOCATED, passes::remove_compares),
+        pass("prologepilog",          Always,        ALLOCATED, passes::lower_frame),
+        pass("branch-folder",         Optimising,    ALLOCATED, passes::fold_branches),
+        pass("postrapseudos",         Always,        ALLOCATED, passes::expand_pseudos),
+        pass("block-placement",       Optimising,    ALLOCATED, passes::place_blocks),
+        pass("fall-through",          NotOptimising, ALLOCATED, passes::use_fall_through),
+        pass("cfi-fixup",             Always,        ALLOCATED, passes::fix_cfi),
+    ]
+};
+
+/// Older names, and the short ones that `-debug-only` is given, with the passes that they stand for.
+const OTHER_NAMES: &[(&str, &[&str])] = &[
+    ("isel", &[SELECTION]),
+    ("expand-isel-pseudos", &[SELECTION]),
+    ("simple-register-coalescing", &["register-coalescer"]),
+    ("regcoalescing", &["register-coalescer"]),
+    ("regalloc", &["register-coalescer", "greedy", "virtregrewriter", "regallocfast"]),
+    ("machinelicm", &["early-machinelicm"]),
+    ("two-address-instruction", &["twoaddressinstruction"]),
+    ("prolog-epilog", &["prologepilog"]),
+    ("branchfolding", &["branch-folder"]),
+    ("post-ra-pseudos", &["postrapseudos"]),
+];
+
+/// Passes of llc that lowr does without. Each still names a place to start or stop: just before the pass given.
+const PLACES: &[(&[&str], &str)] = &[
+    (&["early-tailduplication", "opt-phis"], "stack-coloring"),
+    (&["localstackalloc", "early-ifcvt", "machine-combiner"], "early-machinelicm"),
+    (&["detect-dead-lanes", "processimpdefs", "init-undef", "livevars"], "phi-node-elimination"),
+    (&["rename-independent-subregs", "machine-scheduler"], "greedy"),
+    (&["postra-machine-sink", "shrink-wrap"], "prologepilog"),
+    (&["tailduplication"], "postrapseudos"),
+    (&["post-RA-sched", "postmisched"], "block-placement"),
+    (&["livedebugvalues", "cfi-instr-inserter"], "cfi-fixup"),
+];

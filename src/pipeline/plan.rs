@@ -1,0 +1,170 @@
+//! Which passes one compilation runs: the table with users' passes in it, cut as the flags say.
+
+use super::{ANY, OTHER_NAMES, PLACES, PassFunction, SELECTION, TABLE, When};
+use crate::api::Pass;
+use crate::compile::Debugging;
+use crate::mir::{Changed, Properties};
+use crate::support::{Diagnostic, Result};
+use std::ops::Range;
+
+/// Where a user's pass runs: beside a pass of lowr's, or beside one of the user's that is listed earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// Just before the pass of this name.
+    Before(&'static str),
+    /// Just after the pass of this name.
+    After(&'static str),
+}
+
+pub(crate) type UserPass = (Position, Box<dyn Pass>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Work<'a> {
+    BuiltIn(PassFunction),
+    User(&'a dyn Pass),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Step<'a> {
+    pub name: &'static str,
+    pub when: When,
+    pub needs: Properties,
+    pub work: Work<'a>,
+    pub prints_before: bool,
+    pub prints_after: bool,
+    pub explains: bool,
+    pub verifies: bool,
+}
+
+pub(crate) struct Plan<'a> {
+    /// Selection is the first, unless the flags start later.
+    pub(super) steps: Vec<Step<'a>>,
+    /// No flag says where to start, so a function read from MIR starts where its properties say.
+    pub(super) starts_anywhere: bool,
+    /// The result is MIR.
+    pub stops_early: bool,
+}
+
+impl<'a> Step<'a> {
+    fn new(name: &'static str, when: When, needs: Properties, work: Work<'a>) -> Self {
+        Step { name, when, needs, work, prints_before: false, prints_after: false, explains: false, verifies: false }
+    }
+}
+
+fn answers_to(step: &Step, name: &str) -> bool {
+    step.name == name || OTHER_NAMES.iter().any(|(other, passes)| *other == name && passes.contains(&step.name))
+}
+
+fn unknown_pass(steps: &[Step], name: &str) -> Diagnostic {
+    if let Some((_, next)) = PLACES.iter().find(|(names, _)| names.contains(&name)) {
+        let help = format!("it can only name a place to start or stop, which is before `{next}`");
+        return Diagnostic::error(format!("lowr does without llc's pass `{name}`")).with_help(help);
+    }
+    let names: Vec<_> = steps.iter().map(|step| step.name).collect();
+    let error = Diagnostic::error(format!("there is no pass `{name}`")).with_help(format!("the passes are {}", names.join(", ")));
+    error.suggesting(name, names)
+}
+
+/// The step that `NAME` or `NAME,N` means, counting from 1. For a pass that lowr does without, the range is empty.
+fn locate(steps: &[Step], spelled: &str) -> Result<Range<usize>> {
+    let (name, instance) = spelled.split_once(',').unwrap_or((spelled, "1"));
+    let bad_instance = || Diagnostic::error(format!("the pass `{name}` has no run number {instance}"));
+    let (wanted, length) = PLACES.iter().find(|(names, _)| names.contains(&name)).map_or((name, 1), |&(_, next)| (next, 0));
+    let found: Vec<usize> = (0..steps.len()).filter(|&at| answers_to(&steps[at], wanted)).collect();
+    if found.is_empty() {
+        return Err(unknown_pass(steps, name));
+    }
+    let at = *found.get(instance.parse::<usize>().map_err(|_| bad_instance())?.saturating_sub(1)).ok_or_else(bad_instance)?;
+    Ok(at..at + length)
+}
+
+fn boundary(steps: &[Step], verb: &str, before: &Option<String>, after: &Option<String>) -> Result<Option<usize>> {
+    match (before, after) {
+        (Some(_), Some(_)) => Err(Diagnostic::error(format!("give only one of -{verb}-before and -{verb}-after"))),
+        (Some(name), None) => Ok(Some(locate(steps, name)?.start)),
+        (None, Some(name)) => Ok(Some(locate(steps, name)?.end)),
+        (None, None) => Ok(None),
+    }
+}
+
+fn all_steps(users: &[UserPass]) -> Result<Vec<Step<'_>>> {
+    let selection = Step::new(SELECTION, When::Always, ANY, Work::BuiltIn(|_, _, _| Ok(Changed::Nothing)));
+    let built_in = TABLE.iter().map(|row| Step::new(row.name, row.when, row.needs, Work::BuiltIn(row.run)));
+    let mut steps: Vec<Step> = std::iter::once(selection).chain(built_in).collect();
+    for (position, pass) in users {
+        if TABLE.iter().any(|row| row.name == pass.name()) || pass.name() == SELECTION {
+            return Err(Diagnostic::error(format!("the name `{}` is taken by one of lowr's passes", pass.name())));
+        }
+        let at = match *position {
+            Position::Before(name) => locate(&steps, name)?.start,
+            Position::After(name) => locate(&steps, name)?.end,
+        };
+        if at == 0 {
+            return Err(Diagnostic::error(format!("`{}` cannot run before selection: there is no machine IR yet", pass.name())));
+        }
+        steps.insert(at, Step { verifies: true, ..Step::new(pass.name(), When::Always, ANY, Work::User(&**pass)) });
+    }
+    Ok(steps)
+}
+
+fn mark(steps: &mut [Step], flags: &Debugging) -> Result<()> {
+    let mut listed = [&flags.print_before, &flags.print_after, &flags.debug_only].into_iter().flatten();
+    if let Some(name) = listed.find(|name| !steps.iter().any(|step| answers_to(step, name))) {
+        return Err(unknown_pass(steps, name));
+    }
+    for step in steps {
+        let is_in = |names: &[String]| names.iter().any(|name| answers_to(step, name));
+        let is_allocation = matches!(step.name, "greedy" | "virtregrewriter" | "regallocfast");
+        *step = Step {
+            prints_before: flags.print_before_all || is_in(&flags.print_before),
+            prints_after: flags.print_after_all || is_in(&flags.print_after),
+            explains: flags.debug_all || is_in(&flags.debug_only),
+            verifies: step.verifies
+                || flags.verify_all
+                || flags.verify_coalescing && step.name == "register-coalescer"
+                || flags.verify_allocation && is_allocation,
+            ..*step
+        };
+    }
+    Ok(())
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(flags: &Debugging, users: &'a [UserPass], input_is_mir: bool) -> Result<Plan<'a>> {
+        let mut all = all_steps(users)?;
+        mark(&mut all, flags)?;
+        let start = boundary(&all, "start", &flags.start_before, &flags.start_after)?;
+        let stop = boundary(&all, "stop", &flags.stop_before, &flags.stop_after)?;
+        let is_listed = !flags.run_passes.is_empty();
+        let (first, end) = (start.unwrap_or(0), stop.unwrap_or(all.len()));
+        let fault = match () {
+            () if is_listed && (start.is_some() || stop.is_some()) => "-run-pass cannot be given with a place to start or stop",
+            () if !input_is_mir && (is_listed || first > 0) => "only MIR can start after selection; name it *.mir or give -x mir",
+            () if !input_is_mir && end == 0 => "there is no machine IR before selection; use -stop-after=finalize-isel",
+            () if end < first => "the place to stop is before the place to start",
+            () if is_listed => {
+                let named = |name: &String| all.iter().find(|step| answers_to(step, name)).ok_or_else(|| unknown_pass(&all, name));
+                let steps = flags.run_passes.iter().filter(|name| *name != "none").map(|name| Ok(Step { when: When::Always, ..*named(name)? }));
+                return Ok(Plan { steps: steps.collect::<Result<_>>()?, starts_anywhere: false, stops_early: true });
+            }
+            () => return Ok(Plan { steps: all[first..end].to_vec(), starts_anywhere: start.is_none(), stops_early: stop.is_some() }),
+        };
+        Err(Diagnostic::error(fault))
+    }
+
+    /// For `-debug-pass=Structure`.
+    pub fn structure(&self) -> String {
+        let line = |step: &Step| {
+            let when = match step.when {
+                When::Always => "",
+                When::Optimising => " (when optimising)",
+                When::NotOptimising => " (at -O0 and for optnone)",
+                When::Greedy => " (with the greedy allocator)",
+                When::Fast => " (with the fast allocator)",
+            };
+            format!("  {}{when}\n", step.name)
+        };
+        std::iter::once("Passes, for each function:\n".to_owned()).chain(self.steps.iter().map(line)).collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! The built-in targets: each is description files, and the few hooks that a description cannot replace.
+
+pub(crate) mod x86_64;
+
+use crate::description::{self, Description};
+use crate::emit::EmitHooks;
+use crate::select::SelectHooks;
+use crate::support::{Diagnostic, Result, Source};
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) struct BuiltIn {
+    /// What `-march` and the first part of a triple call it; the first is its own name.
+    pub names: &'static [&'static str],
+    /// The file to load, among `files`.
+    pub main: &'static str,
+    pub files: &'static [(&'static str, &'static str)],
+    hooks: Hooks,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks {
+    pub select: &'static dyn SelectHooks,
+    pub emit: Option<&'static dyn EmitHooks>,
+}
+
+struct Regular;
+
+impl SelectHooks for Regular {}
+
+const NO_HOOKS: Hooks = Hooks { select: &Regular, emit: None };
+
+pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
+    names: &["x86-64", "x86_64", "amd64"],
+    main: "x86_64.target",
+    files: x86_64::FILES,
+    hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
+}];
+
+/// Parts of a triple that mean another object format or ABI than those described.
+const FOREIGN: &[&str] = &["darwin", "macos", "ios", "windows", "mingw", "cygwin", "uefi", "macho", "coff", "gnux32", "muslx32"];
+
+/// A machine to compile for. Cloning one is cheap.
+#[derive(Clone)]
+pub struct Target {
+    pub(crate) description: Arc<Description>,
+    pub(crate) hooks: Hooks,
+}
+
+fn embedded(name: &str) -> Option<Arc<Source>> {
+    let mut files = BUILT_IN.iter().flat_map(|target| target.files);
+    files.find(|(file, _)| *file == name).map(|(file, text)| Source::new(*file, (*text).to_owned()))
+}
+
+impl Target {
+    /// The built-in target for a triple, such as `x86_64-linux-gnu`, or for an architecture's name.
+    pub fn built_in(triple: &str) -> Result<Target> {
+        let named = |name: &str| BUILT_IN.iter().find(|target| target.names.contains(&name));
+        let Some(target) = named(triple).or_else(|| named(triple.split('-').next()?)) else {
+            let names: Vec<_> = BUILT_IN.iter().map(|target| target.names[0]).collect();
+            let help = format!("the built-in targets are {}; -target-file loads another", names.join(", "));
+            return Err(Diagnostic::error(format!("there is no target for `{triple}`")).with_help(help));
+        };
+        if let Some(part) = triple.split('-').skip(1).find(|part| FOREIGN.iter().any(|foreign| part.starts_with(foreign))) {
+            let error = Diagnostic::error(format!("`{part}` in the triple `{triple}` is not supported"));
+            return Err(error.with_note("lowr writes ELF, for each machine's usual ABI"));
+        }
+        let read = |name: &str| embedded(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")));
+        Ok(Target { description: Arc::new(description::load(read(target.main)?, &read)?), hooks: target.hooks })
+    }
+
+    /// Loads a description. What it includes is looked for beside it, and then among the built-in files.
+    pub fn from_file(path: &Path) -> Result<Target> {
+        let read = |name: &str| {
+            let beside = path.with_file_name(name);
+            embedded(name).filter(|_| !beside.exists()).map_or_else(|| Source::read(&beside), Ok)
+        };
+        let description = description::load(Source::read(path)?, &read)?;
+        // A description that builds on a built-in one needs its hooks.
+        let is_used = |target: &&BuiltIn| description.files.iter().any(|file| Path::new(&file.name).ends_with(target.main));
+        let hooks = BUILT_IN.iter().find(is_used).map_or(NO_HOOKS, |target| target.hooks);
+        Ok(Target { description: Arc::new(description), hooks })
+    }
+
+    /// The name that its description gives it.
+    pub fn name(&self) -> &str {
+        &self.description.name
+    }
+}
+
+impl std::fmt::Debug for Target {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Target").field(&self.name()).finish()
+    }
+}
