@@ -1,6 +1,6 @@
 //! Expressions: the one language of meanings, patterns and guards.
 
-use super::{Cond, Description, Features, Op, PhysReg, Ty};
+use super::{Features, Op, PhysReg, Ty};
 use crate::support::{IndexVec, Slice, index_type};
 
 index_type!(pub(crate) ExprId);
@@ -42,6 +42,11 @@ pub(crate) struct Exprs {
 }
 
 impl Exprs {
+    pub fn push(&mut self, kind: ExprKind, ty: Ty, arguments: &[ExprId]) -> ExprId {
+        let arguments = Slice::append(&mut self.arguments, arguments.iter().copied());
+        self.nodes.push(Expr { kind, ty, narrow: Ty::VOID, arguments })
+    }
+
     #[inline]
     pub fn arguments(&self, expr: ExprId) -> &[ExprId] {
         &self.arguments[self.nodes[expr].arguments.range()]
@@ -60,6 +65,13 @@ pub(crate) struct Table {
     pub words: Vec<(i64, Box<str>)>,
 }
 
+/// A `define` at the types of one of its uses in a meaning. In the body, `Var(n)` is the nth argument.
+#[derive(Debug)]
+pub(crate) struct Define {
+    pub name: Box<str>,
+    pub body: ExprId,
+}
+
 /// What a guard or a computed immediate can see.
 pub(crate) trait Scope {
     fn features(&self) -> Features;
@@ -71,14 +83,5 @@ pub(crate) trait Scope {
     /// `subject` is the question's variable and `number` its numeric argument, where it has them.
     fn answer(&self, _question: Question, _subject: Slot, _number: i64) -> bool {
         false
-    }
-}
-
-impl Description {
-    /// Evaluates a guard or an immediate on 64-bit numbers, with truth as 1 and 0. Registers compare by identity.
-    /// `None` when it needs what the scope or a table lacks, or divides by zero.
-    pub fn evaluate(&self, expr: ExprId, scope: &dyn Scope) -> Option<i64> {
-        let _ = (expr, scope, Cond::Eq);
-        None
     }
 }

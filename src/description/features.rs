@@ -1,5 +1,8 @@
 //! Target features: a bit set for each function, which rules, classes and instructions test.
 
+use crate::support::{Diagnostic, Result};
+use rustc_hash::FxHashMap;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Features(pub u64);
 
@@ -7,6 +10,8 @@ impl Features {
     pub const PIC: Features = Features(1);
     pub const BIG_ENDIAN: Features = Features(2);
     pub const OPTSIZE: Features = Features(4);
+    /// The names of those three, which lowr sets itself.
+    pub const BUILT_IN: [&str; 3] = ["pic", "big_endian", "optsize"];
 
     pub fn has(self, all: Features) -> bool {
         self.0 & all.0 == all.0
@@ -38,6 +43,85 @@ impl Requirement {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FeatureRole {
+    /// The description tests this bit.
+    Honoured(Features),
+    /// The code is right whether it is on or off.
+    Harmless,
+    /// An error when switched on.
+    Refused,
+}
+
+#[derive(Debug)]
+pub(crate) struct Feature {
+    pub role: FeatureRole,
+    /// The honoured features that come with it, directly or not.
+    pub implied: Features,
+}
+
+impl Feature {
+    pub fn switches_on(&self) -> Features {
+        if let FeatureRole::Honoured(bit) = self.role { self.implied.with(bit, true) } else { self.implied }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Processor {
+    pub name: Box<str>,
+    pub features: Features,
+}
+
 /// The features and processors that a description names.
 #[derive(Debug, Default)]
-pub(crate) struct FeatureTable {}
+pub(crate) struct FeatureTable {
+    pub features: FxHashMap<Box<str>, Feature>,
+    /// The first is the default.
+    pub processors: Vec<Processor>,
+}
+
+impl FeatureTable {
+    pub fn processor(&self, name: &str) -> Option<Features> {
+        self.processors.iter().find(|processor| *processor.name == *name).map(|processor| processor.features)
+    }
+
+    /// The features of a processor (the default one if `cpu` is empty), changed by each `+a,-b` list in turn. A name
+    /// that the description lacks is ignored with a warning.
+    pub fn resolve(&self, cpu: &str, lists: &[&str], warnings: &mut Vec<Diagnostic>) -> Result<Features> {
+        let mut features = self.processor(cpu).unwrap_or_else(|| {
+            if !cpu.is_empty() {
+                let warning = Diagnostic::warning(format!("unknown processor `{cpu}`; using the default one"));
+                warnings.push(warning.suggesting(cpu, self.processors.iter().map(|processor| &*processor.name)));
+            }
+            self.processors.first().map(|processor| processor.features).unwrap_or_default()
+        });
+        let mut refused = Vec::new();
+        for item in lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()) {
+            let (name, is_on) = (item.strip_prefix(['+', '-']).unwrap_or(item), !item.starts_with('-'));
+            let Some(feature) = self.features.get(name) else {
+                let warning = Diagnostic::warning(format!("unknown target feature `{name}` is ignored"));
+                warnings.push(warning.suggesting(name, self.features.keys().map(|name| &**name)));
+                continue;
+            };
+            match feature.role {
+                FeatureRole::Refused if is_on => refused.push(name),
+                FeatureRole::Refused => refused.retain(|&other| other != name),
+                _ if is_on => features = features.with(feature.switches_on(), true),
+                FeatureRole::Honoured(bit) => features = features.with(self.resting_on(bit), false),
+                FeatureRole::Harmless => {}
+            }
+        }
+        match refused.first() {
+            Some(name) => Err(Diagnostic::error(format!("the target feature `{name}` is not supported"))),
+            None => Ok(features),
+        }
+    }
+
+    /// A feature and all that imply it, which go when it goes.
+    fn resting_on(&self, base: Features) -> Features {
+        self.features.values().fold(base, |all, feature| match feature.role {
+            FeatureRole::Honoured(bit) if feature.implied.has(base) => all.with(bit, true),
+            _ => all,
+        })
+    }
+}

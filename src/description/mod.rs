@@ -1,9 +1,11 @@
 //! The target language: its loader, and the tables that every stage reads. See `docs/descriptions.md`.
 
 mod abi;
+mod evaluate;
 mod expr;
 mod features;
 mod instructions;
+mod load;
 mod op;
 mod output;
 mod registers;
@@ -14,6 +16,7 @@ pub(crate) use abi::*;
 pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
+pub(crate) use load::load;
 pub(crate) use op::*;
 pub(crate) use output::*;
 pub(crate) use registers::*;
@@ -69,6 +72,7 @@ pub(crate) struct Description {
     pub opcodes: FxHashMap<Box<str>, Opcode>,
 
     pub exprs: Exprs,
+    pub defines: IndexVec<DefineId, Define>,
     /// Written and derived rules, those of composite operands too.
     pub rules: IndexVec<RuleId, Rule>,
     /// The rules for each root operator and type, in the order to try them. The type of an effect is that of its
@@ -98,5 +102,5 @@ index_tables!(
     PhysReg => registers: Register, SubIndex => sub_indices: SubRegister, ClassId => classes: Class,
     MaskId => masks: Mask, ImmediateId => immediates: Immediate, ModifierId => modifiers: Modifier,
     CompositeId => composites: Composite, TableId => tables: Table, Opcode => instructions: Instruction,
-    RuleId => rules: Rule
+    RuleId => rules: Rule, DefineId => defines: Define
 );

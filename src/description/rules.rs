@@ -64,6 +64,8 @@ pub(crate) struct Recipe {
 pub(crate) struct Step {
     pub opcode: Opcode,
     pub operands: Vec<Input>,
+    /// The class of a temporary that a shared opcode defines.
+    pub class: ClassId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

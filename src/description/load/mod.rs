@@ -1,0 +1,133 @@
+//! Reads a description's text into its tables, in one pass.
+//!
+//! The lexer interns every word. The expander runs loops and templates on the tokens and hands over a line at a time,
+//! and each statement goes straight into the tables. Only an instruction's forms and folds wait for the end, because
+//! opposite branches name each other.
+
+mod cursor;
+mod derive;
+mod encoding;
+mod expand;
+mod guards;
+mod inference;
+mod instructions;
+mod lexer;
+mod machine;
+mod operands;
+mod recipes;
+mod registers;
+mod rules;
+mod terms;
+mod tree;
+mod words;
+
+use super::{DefineId, Description, RegSet, RuleId};
+use crate::support::{Diagnostic, IndexVec, Result, Source};
+use lexer::Token;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use words::{Word, Words};
+
+/// Finds the file that an `include` names.
+type ReadInclude<'a> = &'a dyn Fn(&str) -> Result<Arc<Source>>;
+
+struct Includes<'a>(ReadInclude<'a>);
+
+impl Default for Includes<'_> {
+    fn default() -> Self {
+        Includes(&|name| Err(Diagnostic::error(format!("there is no file `{name}` to include"))))
+    }
+}
+
+pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result<Description> {
+    let mut loader = Loader { includes: Includes(read_include), ..Loader::default() };
+    loader.declare_shared_opcodes();
+    loader.declare_null_entries();
+    loader.read_file(Arc::clone(&source))?;
+    loader.read_forms()?;
+    loader.finish_registers().and_then(|()| loader.check_machine()).map_err(|message| {
+        Diagnostic::error(message).at(crate::support::Span::rest_of_line(&source, 0)).in_source(&source)
+    })?;
+    loader.order_rules();
+    Ok(loader.target)
+}
+
+#[derive(Default)]
+struct Loader<'a> {
+    target: Description,
+    words: Words,
+
+    includes: Includes<'a>,
+    templates: FxHashMap<Word, Rc<expand::Template>>,
+    depth: u32,
+    open_braces: u32,
+    work: usize,
+    pasted: String,
+
+    /// The top-level line being read, with any blocks in it.
+    line: Vec<Token>,
+    at: usize,
+    nodes: IndexVec<tree::NodeId, tree::Node>,
+    node_arguments: Vec<tree::NodeId>,
+    /// How much of those two holds the bodies of defines, and outlives the line.
+    kept_nodes: (usize, usize),
+    /// The names that the current instruction, rule or action has bound.
+    locals: Vec<operands::Local>,
+    terms: terms::Terms,
+
+    definitions: Vec<tree::Definition>,
+    footprints: IndexVec<DefineId, instructions::Footprint>,
+    formats: FxHashMap<Word, Rc<encoding::Format>>,
+    encoding_words: FxHashMap<Word, &'static str>,
+    later: instructions::Later,
+    /// Registers in a class of floats or vectors, whose type in a meaning comes from the context.
+    untyped_registers: RegSet,
+    ranks: IndexVec<RuleId, rules::Rank>,
+}
+
+impl Loader<'_> {
+    fn read_line(&mut self) -> Result<()> {
+        self.at = 0;
+        self.statements(Word::END, Self::statement)?;
+        self.line.clear();
+        self.forget_nodes();
+        Ok(())
+    }
+
+    fn forget_nodes(&mut self) {
+        self.nodes.truncate(self.kept_nodes.0);
+        self.node_arguments.truncate(self.kept_nodes.1);
+    }
+
+    fn statement(&mut self) -> Result<()> {
+        let keyword = self.name()?;
+        self.locals.clear();
+        match keyword.word {
+            Word::TARGET => self.machine(),
+            Word::FEATURE | Word::HARMLESS | Word::REFUSED => self.features(keyword),
+            Word::CPU => self.processor(),
+            Word::SUBREGISTER => self.subregister(),
+            Word::REGISTER => self.register(),
+            Word::CLASS => self.class(),
+            Word::RESERVED => self.reserve(),
+            Word::MASK => self.mask(),
+            Word::IMMEDIATE => self.immediate(),
+            Word::MODIFIER => self.modifier(),
+            Word::OPERAND => self.composite(),
+            Word::TABLE => self.table(),
+            Word::INSTRUCTION => self.instruction(),
+            Word::FORMAT => self.format(),
+            Word::DEFINE => self.define(),
+            Word::RULE => self.rule(keyword, None),
+            Word::ACTION => self.action(),
+            Word::CONVENTION => self.convention(keyword),
+            Word::FRAME => self.frame(),
+            Word::ROUTINES => self.routines(),
+            _ => {
+                let known = self.words.between(Word::STATEMENTS).chain(self.words.all(|entry| entry.is_template));
+                Err(self.unknown(keyword, "statement or template", known))
+            }
+        }
+    }
+}
