@@ -14,7 +14,8 @@ pub(super) fn input_path(matches: &ArgMatches) -> Option<&Path> {
 pub(super) fn read_input(matches: &ArgMatches) -> Result<Arc<Source>> {
     match input_path(matches) {
         Some(path) if path.extension().is_some_and(|ending| ending == "bc") => {
-            Err(Diagnostic::error("bitcode is not supported").with_help("`llvm-dis` turns it into text, and `clang -S -emit-llvm` writes text"))
+            Err(Diagnostic::error("bitcode is not supported")
+                .with_help("`llvm-dis` turns it into text, and `clang -S -emit-llvm` writes text"))
         }
         Some(path) => Source::read(path),
         None => match io::read_to_string(io::stdin()) {
@@ -37,7 +38,9 @@ pub(super) fn default_output(input: Option<&Path>, ending: &str) -> PathBuf {
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = match path.canonicalize() {
         _ if path == "-" => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-        _ if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev") => std::fs::write(path, bytes),
+        _ if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev") => {
+            std::fs::write(path, bytes)
+        }
         real => replace(real.as_deref().unwrap_or(path), bytes),
     };
     written.map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))

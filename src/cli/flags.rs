@@ -26,13 +26,19 @@ fn list(name: &'static str, placeholder: &'static str, help: &'static str) -> Ar
 /// Also takes `=true` and `=false`, as llc's do.
 fn switch(name: &'static str, help: &'static str) -> Arg {
     let flag = Arg::new(name).long(name).help(help).action(ArgAction::SetTrue).num_args(0..=1).require_equals(true);
-    flag.value_name("BOOL").default_missing_value("true").value_parser(BoolishValueParser::new()).hide_possible_values(true)
+    flag.value_name("BOOL")
+        .default_missing_value("true")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
 }
 
 /// The input, and the flags that say what machine it is for.
 pub(super) fn input_flags() -> [Arg; 6] {
     [
-        Arg::new("input").value_name("FILE").help("The input; - or none for standard input").value_parser(value_parser!(PathBuf)),
+        Arg::new("input")
+            .value_name("FILE")
+            .help("The input; - or none for standard input")
+            .value_parser(value_parser!(PathBuf)),
         value("mtriple", "TRIPLE", "The target; by default the module's, or else the host's"),
         value("march", "NAME", "The target's architecture, over any triple"),
         value("mcpu", "NAME", "The processor, for functions that name none"),
@@ -43,16 +49,34 @@ pub(super) fn input_flags() -> [Arg; 6] {
 
 fn code_flags() -> impl IntoIterator<Item = Arg> {
     [
-        Arg::new("output").short('o').value_name("FILE").help("The output; - for standard output").value_parser(value_parser!(PathBuf)).allow_hyphen_values(true),
-        Arg::new("level").short('O').value_name("0-3").help("The optimisation level [default: 2]").value_parser(value_parser!(u8).range(0..=3)),
-        Arg::new("language").short('x').value_name("WHICH").help("The input's language; by default mir for *.mir").value_parser(["ir", "mir"]),
+        Arg::new("output")
+            .short('o')
+            .value_name("FILE")
+            .help("The output; - for standard output")
+            .value_parser(value_parser!(PathBuf))
+            .allow_hyphen_values(true),
+        Arg::new("level")
+            .short('O')
+            .value_name("0-3")
+            .help("The optimisation level [default: 2]")
+            .value_parser(value_parser!(u8).range(0..=3)),
+        Arg::new("language")
+            .short('x')
+            .value_name("WHICH")
+            .help("The input's language; by default mir for *.mir")
+            .value_parser(["ir", "mir"]),
         choice("filetype", &["asm", "obj", "null"], "What to write [default: asm]"),
         choice("relocation-model", &["pic", "static"], "By default, what the module's flags say"),
         choice("regalloc", &["default", "fast", "greedy"], "The register allocator"),
-        choice("frame-pointer", &["all", "non-leaf", "reserved", "none"], "Which functions keep one, of those that do not say"),
+        choice(
+            "frame-pointer",
+            &["all", "non-leaf", "reserved", "none"],
+            "Which functions keep one, of those that do not say",
+        ),
         switch("function-sections", "A section for each function"),
         switch("data-sections", "A section for each variable"),
-        value("threads", "N", "How many functions to compile at once [default: all cores]").value_parser(value_parser!(usize)),
+        value("threads", "N", "How many functions to compile at once [default: all cores]")
+            .value_parser(value_parser!(usize)),
     ]
 }
 
@@ -77,10 +101,14 @@ fn watching_flags() -> impl IntoIterator<Item = Arg> {
         switch("print-before-all", "Print MIR before every pass"),
         switch("print-after-all", "Print MIR after every pass").visible_alias("print-machineinstrs"),
         switch("print-after-isel", "Print MIR after selection"),
-        choice("print-changed", &["quiet", "diff", "diff-quiet"], "Print MIR, or a diff, after each pass that changes it")
-            .num_args(0..=1)
-            .require_equals(true)
-            .default_missing_value("quiet"),
+        choice(
+            "print-changed",
+            &["quiet", "diff", "diff-quiet"],
+            "Print MIR, or a diff, after each pass that changes it",
+        )
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("quiet"),
         list("filter-print-funcs", "NAMES", "Print, explain and draw only these functions"),
         list("debug-only", "PASSES", "Have these say what they do and why; also `isel` and `regalloc`"),
         switch("debug", "Have every pass say what it does and why"),
@@ -111,13 +139,20 @@ pub(super) fn with_two_dashes(command: &Command, arguments: impl IntoIterator<It
     let flags = || command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
     let (mut is_value, mut is_past_flags) = (false, false);
     let respell = |argument: OsString| {
-        let flag = argument.to_str().filter(|_| !std::mem::take(&mut is_value) && !is_past_flags).and_then(|text| text.strip_prefix('-'));
+        let flag = argument
+            .to_str()
+            .filter(|_| !std::mem::take(&mut is_value) && !is_past_flags)
+            .and_then(|text| text.strip_prefix('-'));
         let Some(flag) = flag.filter(|flag| !flag.is_empty()) else { return argument };
         is_past_flags = flag == "-";
         let flag = flag.strip_prefix('-').unwrap_or(flag);
         let is_short = flag.split('=').next().is_some_and(|name| name.len() == 1 || name.starts_with('O'));
-        let is_named = |known: &&Arg| known.get_long() == Some(flag) || known.get_short().is_some_and(|short| flag.chars().eq([short]));
-        is_value = flags().find(is_named).is_some_and(|known| known.get_action().takes_values() && !known.is_require_equals_set());
+        let is_named = |known: &&Arg| {
+            known.get_long() == Some(flag) || known.get_short().is_some_and(|short| flag.chars().eq([short]))
+        };
+        is_value = flags()
+            .find(is_named)
+            .is_some_and(|known| known.get_action().takes_values() && !known.is_require_equals_set());
         format!("{}{flag}", if is_short { "-" } else { "--" }).into()
     };
     arguments.into_iter().map(respell).collect()
@@ -135,17 +170,26 @@ fn names(matches: &ArgMatches, name: &str) -> Vec<String> {
 pub(super) fn target_options(matches: &ArgMatches) -> Result<Options> {
     let target = match matches.get_one::<PathBuf>("target-file") {
         Some(path) => Some(Target::from_file(path)?),
-        None => text(matches, "march").or(text(matches, "mtriple")).filter(|name| !name.is_empty()).map(Target::built_in).transpose()?,
+        None => text(matches, "march")
+            .or(text(matches, "mtriple"))
+            .filter(|name| !name.is_empty())
+            .map(Target::built_in)
+            .transpose()?,
     };
     let (cpu, features) = (text(matches, "mcpu").unwrap_or_default().to_owned(), names(matches, "mattr").join(","));
     Ok(Options { target, cpu, features, ..Options::default() })
 }
 
 pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
-    let is_named_mir = matches.get_one::<PathBuf>("input").is_some_and(|path| path.extension().is_some_and(|ending| ending == "mir"));
+    let is_named_mir =
+        matches.get_one::<PathBuf>("input").is_some_and(|path| path.extension().is_some_and(|ending| ending == "mir"));
     Ok(Options {
         level: matches.get_one("level").copied(),
-        file_type: if text(matches, "filetype").unwrap_or("asm") == "asm" { FileType::Assembly } else { FileType::Object },
+        file_type: if text(matches, "filetype").unwrap_or("asm") == "asm" {
+            FileType::Assembly
+        } else {
+            FileType::Object
+        },
         pic: text(matches, "relocation-model").map(|model| model == "pic"),
         allocator: match text(matches, "regalloc") {
             Some("fast") => Some(Allocator::Fast),
@@ -169,7 +213,11 @@ pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
 
 fn debugging(matches: &ArgMatches) -> Debugging {
     let (is_on, owned) = (|name| matches.get_flag(name), |name| text(matches, name).map(str::to_owned));
-    let views = [("view-legalize-types-dags", View::Input), ("view-isel-dags", View::Generic), ("view-sched-dags", View::Selected)];
+    let views = [
+        ("view-legalize-types-dags", View::Input),
+        ("view-isel-dags", View::Generic),
+        ("view-sched-dags", View::Selected),
+    ];
     Debugging {
         run_passes: names(matches, "run-pass"),
         start_before: owned("start-before"),
@@ -181,10 +229,14 @@ fn debugging(matches: &ArgMatches) -> Debugging {
         verify_coalescing: is_on("verify-coalescing"),
         verify_allocation: is_on("verify-regalloc"),
         print_before: names(matches, "print-before"),
-        print_after: names(matches, "print-after").into_iter().chain(is_on("print-after-isel").then(|| "isel".into())).collect(),
+        print_after: names(matches, "print-after")
+            .into_iter()
+            .chain(is_on("print-after-isel").then(|| "isel".into()))
+            .collect(),
         print_before_all: is_on("print-before-all"),
         print_after_all: is_on("print-after-all"),
-        print_changed: text(matches, "print-changed").map(|style| if style == "quiet" { PrintChanged::Whole } else { PrintChanged::Diff }),
+        print_changed: text(matches, "print-changed")
+            .map(|style| if style == "quiet" { PrintChanged::Whole } else { PrintChanged::Diff }),
         only_functions: names(matches, "filter-print-funcs"),
         debug_only: names(matches, "debug-only"),
         debug_all: is_on("debug"),

@@ -41,7 +41,8 @@ fn tell(text: &str) {
 
 fn run_compiler(matches: &ArgMatches, passes: &[UserPass]) -> Result<(), Vec<Diagnostic>> {
     let options = flags::compile_options(matches).map_err(|error| vec![error])?;
-    let input = files::read_input(matches).and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
+    let input =
+        files::read_input(matches).and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
     let mut report = Report::default();
     let result = compile_input(&input, &options, passes, &mut report);
     // The process is about to end, which frees it all at once.
@@ -57,5 +58,6 @@ fn run_compiler(matches: &ArgMatches, passes: &[UserPass]) -> Result<(), Vec<Dia
         return Ok(());
     }
     let output = matches.get_one::<PathBuf>("output").cloned();
-    files::write(&output.unwrap_or_else(|| files::default_output(files::input_path(matches), ending)), &bytes).map_err(|error| vec![error])
+    files::write(&output.unwrap_or_else(|| files::default_output(files::input_path(matches), ending)), &bytes)
+        .map_err(|error| vec![error])
 }

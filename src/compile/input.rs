@@ -43,7 +43,8 @@ impl Input {
     pub fn open(source: Arc<Source>, options: &Options) -> Result<Input> {
         let mut chosen = options.target.clone();
         let layout = |triple: Option<&str>| {
-            let target = chosen.take().map_or_else(|| Target::built_in(triple.unwrap_or(std::env::consts::ARCH)), Ok)?;
+            let target =
+                chosen.take().map_or_else(|| Target::built_in(triple.unwrap_or(std::env::consts::ARCH)), Ok)?;
             Ok(chosen.insert(target).description.layout.clone())
         };
         let (mut module, embedded_ir, texts) = if options.input_is_mir {
@@ -58,9 +59,14 @@ impl Input {
         let mut settler = Settler { target: &target, module: &module, options, known: FxHashMap::default(), warnings };
         let features = settler.features("", "")?;
         let jobs = match texts {
-            Some(texts) => texts.into_iter().map(|text| text.and_then(|text| settler.job(text.global, Some(text)))).collect(),
+            Some(texts) => {
+                texts.into_iter().map(|text| text.and_then(|text| settler.job(text.global, Some(text)))).collect()
+            }
             None => {
-                let defined = module.globals.entries().filter(|(_, global)| global.function().is_some() && global.is_definition());
+                let defined = module
+                    .globals
+                    .entries()
+                    .filter(|(_, global)| global.function().is_some() && global.is_definition());
                 defined.map(|(id, _)| settler.job(id, None)).collect()
             }
         };
@@ -72,12 +78,21 @@ impl Input {
 /// IR is laid out for one kind of machine, and would be wrong on another.
 fn check_layout(target: &Target, module: &Module) -> Result<()> {
     let describe = |layout: &ir::DataLayout| {
-        format!("{}-endian with {}-bit pointers", if layout.big_endian { "big" } else { "little" }, layout.pointer_bits(0))
+        format!(
+            "{}-endian with {}-bit pointers",
+            if layout.big_endian { "big" } else { "little" },
+            layout.pointer_bits(0)
+        )
     };
-    let own = ir::DataLayout::parse(&target.description.layout).map_or_else(|_| describe(&module.layout), |own| describe(&own));
+    let own = ir::DataLayout::parse(&target.description.layout)
+        .map_or_else(|_| describe(&module.layout), |own| describe(&own));
     match describe(&module.layout) {
         found if found == own => Ok(()),
-        found => Err(Diagnostic::error(format!("the data layout of {} is {found}, but {} is {own}", module.source.name, target.name()))),
+        found => Err(Diagnostic::error(format!(
+            "the data layout of {} is {found}, but {} is {own}",
+            module.source.name,
+            target.name()
+        ))),
     }
 }
 
@@ -88,11 +103,13 @@ impl<'a> Settler<'a> {
         }
         let (options, flags, mut warnings) = (self.options, &self.module.flags, Vec::new());
         let processor = if cpu.is_empty() { &options.cpu } else { cpu };
-        let features = self.target.description.features.resolve(processor, &[list, &options.features], &mut warnings)?;
+        let features =
+            self.target.description.features.resolve(processor, &[list, &options.features], &mut warnings)?;
         warnings.retain(|new| self.warnings.iter().all(|old| old.message() != new.message()));
         self.warnings.extend(warnings);
         // A module that no compiler has given flags gets code that links either way.
-        let is_pic = options.pic.unwrap_or(flags.pic || flags.pie || !flags.are_stated && self.target.description.prefers_pic);
+        let is_pic =
+            options.pic.unwrap_or(flags.pic || flags.pie || !flags.are_stated && self.target.description.prefers_pic);
         let features = features.with(Features::PIC, is_pic).with(Features::BIG_ENDIAN, self.module.layout.big_endian);
         self.known.insert((cpu, list), features);
         Ok(features)
@@ -106,7 +123,8 @@ impl<'a> Settler<'a> {
         let has = |flag| attributes.flags.contains(flag);
         let (cpu, list) = (attributes.target_cpu.as_deref(), attributes.target_features.as_deref());
         let features = self.features(cpu.unwrap_or_default(), list.unwrap_or_default()).map_err(cite)?;
-        let no_convention = || cite(Diagnostic::error(format!("{} has no calling convention `{convention}`", self.target.name())));
+        let no_convention =
+            || cite(Diagnostic::error(format!("{} has no calling convention `{convention}`", self.target.name())));
         let options = FunctionOptions {
             level: if has(FunctionFlags::OPTNONE) { Level::None } else { self.options.optimisation() },
             features: features.with(Features::OPTSIZE, has(FunctionFlags::OPTSIZE)),

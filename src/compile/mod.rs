@@ -55,7 +55,12 @@ pub fn compile(name: &str, text: &str, options: &Options) -> Result<Output, Vec<
     Ok(Output { bytes, warnings: report.warnings })
 }
 
-pub(crate) fn compile_input(input: &Input, options: &Options, users: &[UserPass], report: &mut Report) -> Result<Vec<u8>, Vec<Diagnostic>> {
+pub(crate) fn compile_input(
+    input: &Input,
+    options: &Options,
+    users: &[UserPass],
+    report: &mut Report,
+) -> Result<Vec<u8>, Vec<Diagnostic>> {
     report.warnings.extend_from_slice(&input.warnings);
     let plan = Plan::new(&options.debugging, users, options.input_is_mir).map_err(|error| vec![error])?;
     if options.debugging.print_structure {
@@ -92,7 +97,12 @@ fn emitter<'a>(input: &'a Input, options: &Options) -> Result<Emitter<'a>, Diagn
 }
 
 /// The outcomes in order, at least up to the first that failed.
-fn compile_functions(input: &Input, options: &Options, plan: &Plan, emitter: Option<&Emitter>) -> (Vec<Outcome>, Totals) {
+fn compile_functions(
+    input: &Input,
+    options: &Options,
+    plan: &Plan,
+    emitter: Option<&Emitter>,
+) -> (Vec<Outcome>, Totals) {
     let next = AtomicUsize::new(0);
     let work = || {
         let log = Log { is_counting: options.debugging.stats, ..Log::default() };
@@ -112,7 +122,9 @@ fn compile_functions(input: &Input, options: &Options, plan: &Plan, emitter: Opt
         (outcomes, Totals { times: worker.runner.times, counts: env.log.counts.take() })
     };
     let threads = match options.threads {
-        0 => std::thread::available_parallelism().map_or(1, usize::from).min(input.module.source.text.len() / BYTES_PER_THREAD),
+        0 => std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(input.module.source.text.len() / BYTES_PER_THREAD),
         asked => asked,
     };
     let (mut outcomes, mut totals) = (Vec::new(), Totals::default());
@@ -138,7 +150,9 @@ impl Totals {
     fn table(&self) -> String {
         let (mut times, total): (Vec<_>, Duration) = (self.times.iter().collect(), self.times.values().sum());
         times.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
-        let timed = |(pass, time): (&&str, &Duration)| format!("{:10.2} ms {:5.1}%  {pass}\n", 1e3 * time.as_secs_f64(), 100.0 * time.div_duration_f64(total));
+        let timed = |(pass, time): (&&str, &Duration)| {
+            format!("{:10.2} ms {:5.1}%  {pass}\n", 1e3 * time.as_secs_f64(), 100.0 * time.div_duration_f64(total))
+        };
         let footer = (!times.is_empty()).then(|| timed((&"total, over all threads", &total)));
         let counts = self.counts.iter().map(|((pass, what), count)| format!("{count:10} {pass} - {what}\n"));
         times.into_iter().map(timed).chain(footer).chain(counts).collect()

@@ -63,7 +63,9 @@ impl Worker<'_> {
             runner.run_from_ir(function, |function| {
                 selector.select(env, hooks, body, function)?;
                 let views = options.debugging.views.iter().filter(|_| is_watched);
-                graphs.extend(views.map(|&view| (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))));
+                graphs.extend(views.map(|&view| {
+                    (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))
+                }));
                 Ok(())
             })?;
         }
@@ -93,13 +95,18 @@ fn graph_name(stage: &str, env: &Env, function: &Function) -> String {
     let name = &env.module.globals[function.global].name;
     let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
     let plain: String = name.iter().filter(is_plain).take(100).map(|&byte| char::from(byte)).collect();
-    if plain.len() == name.len() { format!("{stage}.{plain}.dot") } else { format!("{stage}.{plain}-{}.dot", function.global.0) }
+    if plain.len() == name.len() {
+        format!("{stage}.{plain}.dot")
+    } else {
+        format!("{stage}.{plain}-{}.dot", function.global.0)
+    }
 }
 
 fn draw_blocks(env: &Env, function: &Function) -> String {
     let mut dot = Dot::new(&String::from_utf8_lossy(&env.module.globals[function.global].name));
     for &block in &function.layout {
-        let lines: String = function.insts(block).map(|inst| format!("\n  {}", mir_text::show(function, env, inst))).collect();
+        let lines: String =
+            function.insts(block).map(|inst| format!("\n  {}", mir_text::show(function, env, inst))).collect();
         dot.node(block.0, &format!("bb.{}:{lines}", block.0));
         for edge in &function[block].successors {
             dot.edge(block.0, edge.to.0, &format!("{:.0}%", 100.0 * edge.probability.as_f32()));

@@ -185,6 +185,8 @@ pub(crate) struct Immediate {
     pub name: Box<str>,
     pub bits: u32,
     pub is_signed: bool,
+    /// It is signed, but also takes the unsigned spelling of the same bits.
+    pub is_either: bool,
     pub alignment: u32,
 }
 
@@ -192,7 +194,8 @@ impl Immediate {
     #[inline]
     pub fn holds(&self, value: i64) -> bool {
         let above = if self.is_signed { value >> (self.bits - 1) } else { value.checked_shr(self.bits).unwrap_or(0) };
-        (above == 0 || self.is_signed && above == -1) && value & i64::from(self.alignment - 1) == 0
+        (above == 0 || self.is_signed && above == -1 || self.is_either && above == 1)
+            && value & i64::from(self.alignment - 1) == 0
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Description {
     pub comment: String,
     pub function_alignment: u32,
     pub loop_alignment: u32,
+    /// Whether a module with no flags at all gets position-independent code.
+    pub prefers_pic: bool,
     /// Whether liveness follows sub-registers separately. If not, a partial write reads the rest of its register,
     /// unless it is `undef`, and defines all of it: instructions may rely on how the machine fills the other bits.
     pub tracks_lanes: bool,

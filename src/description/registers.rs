@@ -60,6 +60,7 @@ pub(crate) struct Class {
     pub bits: u32,
     /// In allocation order, reserved registers included.
     pub registers: Vec<PhysReg>,
+    /// Those, and any that an operand can name though they are never allocated.
     pub members: RegSet,
     pub lanes: Lanes,
     pub requires: Requirement,

@@ -62,7 +62,8 @@ fn unknown_pass(steps: &[Step], name: &str) -> Diagnostic {
         return Diagnostic::error(format!("lowr does without llc's pass `{name}`")).with_help(help);
     }
     let names: Vec<_> = steps.iter().map(|step| step.name).collect();
-    let error = Diagnostic::error(format!("there is no pass `{name}`")).with_help(format!("the passes are {}", names.join(", ")));
+    let error = Diagnostic::error(format!("there is no pass `{name}`"))
+        .with_help(format!("the passes are {}", names.join(", ")));
     error.suggesting(name, names)
 }
 
@@ -70,12 +71,15 @@ fn unknown_pass(steps: &[Step], name: &str) -> Diagnostic {
 fn locate(steps: &[Step], spelled: &str) -> Result<Range<usize>> {
     let (name, instance) = spelled.split_once(',').unwrap_or((spelled, "1"));
     let bad_instance = || Diagnostic::error(format!("the pass `{name}` has no run number {instance}"));
-    let (wanted, length) = PLACES.iter().find(|(names, _)| names.contains(&name)).map_or((name, 1), |&(_, next)| (next, 0));
+    let (wanted, length) =
+        PLACES.iter().find(|(names, _)| names.contains(&name)).map_or((name, 1), |&(_, next)| (next, 0));
     let found: Vec<usize> = (0..steps.len()).filter(|&at| answers_to(&steps[at], wanted)).collect();
     if found.is_empty() {
         return Err(unknown_pass(steps, name));
     }
-    let at = *found.get(instance.parse::<usize>().map_err(|_| bad_instance())?.saturating_sub(1)).ok_or_else(bad_instance)?;
+    let at = *found
+        .get(instance.parse::<usize>().map_err(|_| bad_instance())?.saturating_sub(1))
+        .ok_or_else(bad_instance)?;
     Ok(at..at + length)
 }
 
@@ -101,7 +105,10 @@ fn all_steps(users: &[UserPass]) -> Result<Vec<Step<'_>>> {
             Position::After(name) => locate(&steps, name)?.end,
         };
         if at == 0 {
-            return Err(Diagnostic::error(format!("`{}` cannot run before selection: there is no machine IR yet", pass.name())));
+            return Err(Diagnostic::error(format!(
+                "`{}` cannot run before selection: there is no machine IR yet",
+                pass.name()
+            )));
         }
         steps.insert(at, Step { verifies: true, ..Step::new(pass.name(), When::Always, ANY, Work::User(&**pass)) });
     }
@@ -139,16 +146,32 @@ impl<'a> Plan<'a> {
         let is_listed = !flags.run_passes.is_empty();
         let (first, end) = (start.unwrap_or(0), stop.unwrap_or(all.len()));
         let fault = match () {
-            () if is_listed && (start.is_some() || stop.is_some()) => "-run-pass cannot be given with a place to start or stop",
-            () if !input_is_mir && (is_listed || first > 0) => "only MIR can start after selection; name it *.mir or give -x mir",
+            () if is_listed && (start.is_some() || stop.is_some()) => {
+                "-run-pass cannot be given with a place to start or stop"
+            }
+            () if !input_is_mir && (is_listed || first > 0) => {
+                "only MIR can start after selection; name it *.mir or give -x mir"
+            }
             () if !input_is_mir && end == 0 => "there is no machine IR before selection; use -stop-after=finalize-isel",
             () if end < first => "the place to stop is before the place to start",
             () if is_listed => {
-                let named = |name: &String| all.iter().find(|step| answers_to(step, name)).ok_or_else(|| unknown_pass(&all, name));
-                let steps = flags.run_passes.iter().filter(|name| *name != "none").map(|name| Ok(Step { when: When::Always, ..*named(name)? }));
+                let named = |name: &String| {
+                    all.iter().find(|step| answers_to(step, name)).ok_or_else(|| unknown_pass(&all, name))
+                };
+                let steps = flags
+                    .run_passes
+                    .iter()
+                    .filter(|name| *name != "none")
+                    .map(|name| Ok(Step { when: When::Always, ..*named(name)? }));
                 return Ok(Plan { steps: steps.collect::<Result<_>>()?, starts_anywhere: false, stops_early: true });
             }
-            () => return Ok(Plan { steps: all[first..end].to_vec(), starts_anywhere: start.is_none(), stops_early: stop.is_some() }),
+            () => {
+                return Ok(Plan {
+                    steps: all[first..end].to_vec(),
+                    starts_anywhere: start.is_none(),
+                    stops_early: stop.is_some(),
+                });
+            }
         };
         Err(Diagnostic::error(fault))
     }

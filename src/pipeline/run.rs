@@ -52,7 +52,11 @@ impl Runner<'_> {
     }
 
     /// Selects a function by `select`, and runs the rest of the plan on it.
-    pub fn run_from_ir(&mut self, function: &mut Function, select: impl FnOnce(&mut Function) -> Result<()>) -> Result<(), Vec<Diagnostic>> {
+    pub fn run_from_ir(
+        &mut self,
+        function: &mut Function,
+        select: impl FnOnce(&mut Function) -> Result<()>,
+    ) -> Result<(), Vec<Diagnostic>> {
         let (selection, is_watched) = (&self.plan.steps[0], self.is_watched(function));
         self.start_explaining(selection, function, is_watched);
         self.timed(SELECTION, || select(function)).map_err(|error| vec![error])?;
@@ -69,7 +73,11 @@ impl Runner<'_> {
             return Err(findings);
         }
         let (steps, next) = (&self.plan.steps, next_pass(function.properties));
-        let first = if self.plan.starts_anywhere { steps.iter().position(|step| step.name == next).unwrap_or(steps.len()) } else { 0 };
+        let first = if self.plan.starts_anywhere {
+            steps.iter().position(|step| step.name == next).unwrap_or(steps.len())
+        } else {
+            0
+        };
         self.run_steps(function, first)
     }
 
@@ -98,7 +106,9 @@ impl Runner<'_> {
             missing if missing.is_empty() || !is_wanted => return Ok(is_wanted),
             missing if missing.contains(Properties::SSA) => ("to be in SSA form", SELECTION),
             missing if missing.contains(Properties::NO_PHIS) => ("to have no PHIs", "phi-node-elimination"),
-            missing if missing.contains(Properties::TWO_ADDRESS) => ("to have its tied operands equal", "twoaddressinstruction"),
+            missing if missing.contains(Properties::TWO_ADDRESS) => {
+                ("to have its tied operands equal", "twoaddressinstruction")
+            }
             _ => ("to have no virtual registers", "virtregrewriter"),
         };
         let error = Diagnostic::error(format!("`{}` needs `@{}` {missing}", step.name, self.name(function)));
@@ -106,7 +116,13 @@ impl Runner<'_> {
         Err(vec![error.with_help(format!("that holds after `{maker}`"))])
     }
 
-    fn run_step(&mut self, step: &Step, function: &mut Function, analyses: &mut Analyses, is_watched: bool) -> Result<(), Vec<Diagnostic>> {
+    fn run_step(
+        &mut self,
+        step: &Step,
+        function: &mut Function,
+        analyses: &mut Analyses,
+        is_watched: bool,
+    ) -> Result<(), Vec<Diagnostic>> {
         let (env, print_changed) = (self.env, self.options.debugging.print_changed.filter(|_| is_watched));
         if step.prints_before && is_watched {
             self.dump("Before", step, &self.text(function));
@@ -131,14 +147,22 @@ impl Runner<'_> {
         if changed == Changed::Nothing { Ok(()) } else { self.verify_after(step, before, function) }
     }
 
-    fn verify_after(&mut self, step: &Step, before: Option<Function>, function: &Function) -> Result<(), Vec<Diagnostic>> {
-        let mut findings = if step.verifies { self.timed("verify", || check::verify(function, self.env)) } else { Vec::new() };
+    fn verify_after(
+        &mut self,
+        step: &Step,
+        before: Option<Function>,
+        function: &Function,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let mut findings =
+            if step.verifies { self.timed("verify", || check::verify(function, self.env)) } else { Vec::new() };
         let Some(last) = findings.pop() else { return Ok(()) };
         let mut blame = format!("the pass `{}` broke `@{}`", step.name, self.name(function));
-        if let Some(before) = before {
-            let changes = diff(&self.text(&Function { marks: None, ..before }), &self.text(function));
+        if let Some(mut before) = before {
+            before.marks = None;
+            let changes = diff(&self.text(&before), &self.text(function));
             let shown: Vec<_> = changes.lines().take(MAX_DIFF_LINES).collect();
-            let rest = if shown.len() < changes.lines().count() { "\n... -print-changed=diff shows the rest" } else { "" };
+            let rest =
+                if shown.len() < changes.lines().count() { "\n... -print-changed=diff shows the rest" } else { "" };
             blame = format!("{blame}; it made these changes:\n{}{rest}", shown.join("\n"));
         }
         findings.push(last.with_note(blame));
@@ -176,7 +200,11 @@ impl Runner<'_> {
             (before, after, _) if before == after => {}
             (_, after, PrintChanged::Whole) => self.dump("After", step, &after),
             (before, after, PrintChanged::Diff) => {
-                self.dump("After", step, &format!("# @{}\n{}", self.name(function).escape_debug(), diff(&before, &after)));
+                self.dump(
+                    "After",
+                    step,
+                    &format!("# @{}\n{}", self.name(function).escape_debug(), diff(&before, &after)),
+                );
             }
         }
     }

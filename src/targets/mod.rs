@@ -38,7 +38,8 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
 }];
 
 /// Parts of a triple that mean another object format or ABI than those described.
-const FOREIGN: &[&str] = &["darwin", "macos", "ios", "windows", "mingw", "cygwin", "uefi", "macho", "coff", "gnux32", "muslx32"];
+const FOREIGN: &[&str] =
+    &["darwin", "macos", "ios", "windows", "mingw", "cygwin", "uefi", "macho", "coff", "gnux32", "muslx32"];
 
 /// A machine to compile for. Cloning one is cheap.
 #[derive(Clone)]
@@ -61,11 +62,14 @@ impl Target {
             let help = format!("the built-in targets are {}; -target-file loads another", names.join(", "));
             return Err(Diagnostic::error(format!("there is no target for `{triple}`")).with_help(help));
         };
-        if let Some(part) = triple.split('-').skip(1).find(|part| FOREIGN.iter().any(|foreign| part.starts_with(foreign))) {
+        if let Some(part) =
+            triple.split('-').skip(1).find(|part| FOREIGN.iter().any(|foreign| part.starts_with(foreign)))
+        {
             let error = Diagnostic::error(format!("`{part}` in the triple `{triple}` is not supported"));
             return Err(error.with_note("lowr writes ELF, for each machine's usual ABI"));
         }
-        let read = |name: &str| embedded(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")));
+        let read =
+            |name: &str| embedded(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")));
         Ok(Target { description: Arc::new(description::load(read(target.main)?, &read)?), hooks: target.hooks })
     }
 
@@ -77,7 +81,8 @@ impl Target {
         };
         let description = description::load(Source::read(path)?, &read)?;
         // A description that builds on a built-in one needs its hooks.
-        let is_used = |target: &&BuiltIn| description.files.iter().any(|file| Path::new(&file.name).ends_with(target.main));
+        let is_used =
+            |target: &&BuiltIn| description.files.iter().any(|file| Path::new(&file.name).ends_with(target.main));
         let hooks = BUILT_IN.iter().find(is_used).map_or(NO_HOOKS, |target| target.hooks);
         Ok(Target { description: Arc::new(description), hooks })
     }

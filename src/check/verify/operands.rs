@@ -116,7 +116,8 @@ fn check_range(v: &Verifier, site: Site, value: i64, range: &Immediate) {
         return;
     }
     let span = 1i128 << range.bits;
-    let (low, high) = if range.is_signed { (-span / 2, span / 2 - 1) } else { (0, span - 1) };
+    let low = if range.is_signed { -span / 2 } else { 0 };
+    let high = if range.is_either { span - 1 } else { low + span - 1 };
     let steps = if range.alignment > 1 { format!(" in steps of {}", range.alignment) } else { String::new() };
     Finding::new(Code::ImmediateRange, site, format!("{value} does not fit {}", role(v, site)))
         .note(format!("{} holds {low} to {high}{steps}", range.name))

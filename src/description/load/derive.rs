@@ -34,7 +34,8 @@ impl Loader<'_> {
         let (instruction, nodes) = (&self.target[opcode], &self.target.exprs.nodes);
         let defs = instruction.operands.iter().filter(|operand| operand.is_def).count();
         let is_implicit = |to: ExprId| matches!(nodes[to].kind, ExprKind::Register(_));
-        let mut results = instruction.meaning.iter().filter(|statement| !statement.destination.is_some_and(is_implicit));
+        let mut results =
+            instruction.meaning.iter().filter(|statement| !statement.destination.is_some_and(is_implicit));
         let (Some(&result), None) = (results.next(), results.next()) else { return };
         if defs != usize::from(result.destination.is_some()) || instruction.operands.len() >= MAX_SLOTS {
             return;
@@ -116,7 +117,8 @@ impl Loader<'_> {
                 }
             }
             (_, [.., amount]) if is_shift(op) => *amount = self.plain_amount(*amount, ty, draft)?,
-            (Op::Compare | Op::Fence, [choice, ..]) | (Op::Extract | Op::Insert | Op::Shuffle | Op::Prefetch, [.., choice]) => {
+            (Op::Compare | Op::Fence, [choice, ..])
+            | (Op::Extract | Op::Insert | Op::Shuffle | Op::Prefetch, [.., choice]) => {
                 self.target.exprs.nodes[*choice].ty = Ty::VOID;
             }
             _ => {}
@@ -151,7 +153,9 @@ impl Loader<'_> {
         let own = exprs.nodes[leaf].ty;
         match self.local_of(leaf) {
             Some(Local { kind: Kind::Immediate(_), .. }) => mask = None,
-            Some(Local { kind: Kind::Register(class), slot, .. }) if own == ty || own.is_scalar_int() && ty.is_scalar_int() => {
+            Some(Local { kind: Kind::Register(class), slot, .. })
+                if own == ty || own.is_scalar_int() && ty.is_scalar_int() =>
+            {
                 draft.views.extend((own != ty).then_some((slot, class)));
             }
             _ => return Some(amount).filter(|&amount| exprs.nodes[amount].ty == ty),

@@ -98,21 +98,22 @@ impl Loader<'_> {
         if arguments.len() != format.parameters.len() {
             return Err(self.error(name, format!("this format takes {} arguments", format.parameters.len())));
         }
-        let field = |&(token, low, bits): &(Token, u8, u8)| {
-            let parameter = format.parameters.iter().position(|&word| word == token.word);
-            let value = match parameter.map(|at| arguments[at]).or(self.words.constant(token.word).map(Argument::Number)) {
-                Some(value) => value,
-                None => Argument::Operand(self.operand_named(name, self.text(token))?.slot),
-            };
-            let parts = format.fields.iter().filter(|field| field.0.word == token.word);
-            let reach = parts.map(|&(_, low, bits)| u32::from(low + bits)).max().unwrap_or(0);
-            match value {
-                Argument::Number(number) if !matches!(number.checked_shr(reach), None | Some(0 | -1)) => {
-                    Err(self.error(name, format!("{number:#x} does not fit the {reach} bits of `{}`", self.text(token))))
+        let field =
+            |&(token, low, bits): &(Token, u8, u8)| {
+                let parameter = format.parameters.iter().position(|&word| word == token.word);
+                let value =
+                    match parameter.map(|at| arguments[at]).or(self.words.constant(token.word).map(Argument::Number)) {
+                        Some(value) => value,
+                        None => Argument::Operand(self.operand_named(name, self.text(token))?.slot),
+                    };
+                let parts = format.fields.iter().filter(|field| field.0.word == token.word);
+                let reach = parts.map(|&(_, low, bits)| u32::from(low + bits)).max().unwrap_or(0);
+                match value {
+                    Argument::Number(number) if !matches!(number.checked_shr(reach), None | Some(0 | -1)) => Err(self
+                        .error(name, format!("{number:#x} does not fit the {reach} bits of `{}`", self.text(token)))),
+                    _ => Ok(Field { value, low, bits }),
                 }
-                _ => Ok(Field { value, low, bits }),
-            }
-        };
+            };
         format.fields.iter().map(field).collect()
     }
 }

@@ -78,7 +78,12 @@ impl Loader<'_> {
     }
 
     /// Copies up to the next place where a statement can start. `head` is what the first token stands for.
-    fn copy_statement<'t>(&mut self, head: &[Token], tokens: &'t [Token], arguments: &Arguments) -> Result<&'t [Token]> {
+    fn copy_statement<'t>(
+        &mut self,
+        head: &[Token],
+        tokens: &'t [Token],
+        arguments: &Arguments,
+    ) -> Result<&'t [Token]> {
         let end = tokens.iter().position(|token| token.word <= Word::OPEN_BRACE).unwrap_or(tokens.len() - 1);
         let mut line = std::mem::take(&mut self.line);
         line.extend_from_slice(head);
@@ -152,7 +157,8 @@ impl Loader<'_> {
         let Some(split) = test.iter().position(|token| token.word == Word::IN) else {
             return Err(self.error(keyword, format!("expected `{} WORD in ...`", self.text(keyword))));
         };
-        let is_subject = |row: &Tokens| row.iter().map(|token| token.word).eq(test[..split].iter().map(|token| token.word));
+        let is_subject =
+            |row: &Tokens| row.iter().map(|token| token.word).eq(test[..split].iter().map(|token| token.word));
         if self.rows(&test[split + 1..])?.iter().any(is_subject) == (keyword.word == Word::WHEN) {
             self.expand_body(keyword, body, arguments)?;
         }

@@ -75,7 +75,7 @@ impl Loader<'_> {
     }
 
     fn relate(&mut self, term: TermId, resort: Resort) -> Result<bool> {
-        if let (Head::Definition(index), Resort::Defines..) = (self.terms.list[term].head, resort) {
+        if let (Head::Definition(index), Resort::Defines | Resort::Numbers) = (self.terms.list[term].head, resort) {
             return self.use_definition(term, index).map(|()| true);
         }
         let Some(op) = self.terms.op(term) else { return Ok(false) };
@@ -100,13 +100,23 @@ impl Loader<'_> {
     }
 
     /// The type that one side of a conversion gives the other.
-    fn across_conversion(&self, op: Op, from: TermId, to: TermId, result: Option<Ty>, resort: Resort) -> Option<(TermId, Ty)> {
+    fn across_conversion(
+        &self,
+        op: Op,
+        from: TermId,
+        to: TermId,
+        result: Option<Ty>,
+        resort: Resort,
+    ) -> Option<(TermId, Ty)> {
         let terms = &self.terms;
-        let held = |term: TermId| terms.list[terms.root(term)].class.into_iter().flat_map(|class| &self.target[class].types);
+        let held =
+            |term: TermId| terms.list[terms.root(term)].class.into_iter().flat_map(|class| &self.target[class].types);
         match (terms.ty(from), result, terms.list[from].head) {
             (Some(known), None, _) => held(to).find(|&&ty| converts(op, known, ty)).map(|&ty| (to, ty)),
-            (None, _, Head::Plain(ExprKind::Var(slot))) if resort >= Resort::Classes && !matches!(op, Op::Trunc | Op::Bitcast)
-                && let Some(Kind::Immediate(range)) = self.kind_at(slot) =>
+            (None, _, Head::Plain(ExprKind::Var(slot)))
+                if resort >= Resort::Classes
+                    && !matches!(op, Op::Trunc | Op::Bitcast)
+                    && let Some(Kind::Immediate(range)) = self.kind_at(slot) =>
             {
                 Some((from, Ty::int(self.target[range].bits)))
             }
@@ -123,10 +133,10 @@ impl Loader<'_> {
 
     fn fall_back(&mut self, term: TermId, resort: Resort) -> bool {
         let ty = match (self.terms.list[term].fallback, resort) {
-            (Fallback::Class(class), Resort::Classes..) => {
+            (Fallback::Class(class), Resort::Classes | Resort::Defines | Resort::Numbers) => {
                 self.target[class].types.first().copied().unwrap_or(Ty::int(self.target[class].bits.min(4096)))
             }
-            (Fallback::Type(ty), Resort::Classes..) => ty,
+            (Fallback::Type(ty), Resort::Classes | Resort::Defines | Resort::Numbers) => ty,
             (Fallback::Number, Resort::Numbers) if !self.terms.is_pattern => {
                 if self.terms.list[self.terms.root(term)].must_be_stated {
                     return false;
@@ -154,7 +164,9 @@ impl Loader<'_> {
                 let is_held = class.types.is_empty() || class.types.contains(&ty);
                 (!is_held).then(|| format!("the class `{}` does not hold {ty}", class.name))
             }
-            (Head::Float(_), _) if ![Ty::F32, Ty::F64].contains(&ty.element()) => Some(format!("a fraction cannot be {ty}")),
+            (Head::Float(_), _) if ![Ty::F32, Ty::F64].contains(&ty.element()) => {
+                Some(format!("a fraction cannot be {ty}"))
+            }
             (Head::Plain(ExprKind::Op(Op::Compare)), _) if ty != argument(1).with_element(Ty::I1) => {
                 Some(format!("a comparison of {} does not give {ty}; extend it", argument(1)))
             }
@@ -171,11 +183,16 @@ impl Loader<'_> {
 
     pub(super) fn emit(&mut self, term: TermId) -> ExprId {
         let ty = self.terms.ty(term).unwrap_or_default();
-        let mut arguments: SmallVec<[_; 4]> = self.terms.arguments(term).iter().map(|&argument| self.emit(argument)).collect();
+        let mut arguments: SmallVec<[_; 4]> =
+            self.terms.arguments(term).iter().map(|&argument| self.emit(argument)).collect();
         let kind = match self.terms.list[term].head {
             Head::Plain(ExprKind::Op(op)) if self.terms.is_pattern => return self.normalised(op, ty, &mut arguments),
-            Head::Plain(ExprKind::Const(number)) if ty != Ty::VOID => ExprKind::Const(sign_extend(number, ty.element_bits())),
-            Head::Float(number) if ty.element() == Ty::F32 => ExprKind::Const(((number as f32).to_bits() as i32).into()),
+            Head::Plain(ExprKind::Const(number)) if ty != Ty::VOID => {
+                ExprKind::Const(sign_extend(number, ty.element_bits()))
+            }
+            Head::Float(number) if ty.element() == Ty::F32 => {
+                ExprKind::Const(((number as f32).to_bits() as i32).into())
+            }
             Head::Float(number) => ExprKind::Const(number.to_bits() as i64),
             Head::Plain(kind) => kind,
             Head::Definition(_) => unreachable!("solving instantiates every define"),
@@ -243,8 +260,14 @@ impl Loader<'_> {
     ) -> Result<T> {
         let known = |at: usize| known.get(at).copied().flatten();
         let parameters = self.definitions[index].parameters.iter().zip(0..);
-        let local = |(&word, slot): (_, Slot)| Local { word, kind: Kind::Any, slot, ty: known(slot.into()).unwrap_or_default() };
-        let outer = (std::mem::replace(&mut self.locals, parameters.map(local).collect()), std::mem::take(&mut self.terms));
+        let local = |(&word, slot): (_, Slot)| Local {
+            word,
+            kind: Kind::Any,
+            slot,
+            ty: known(slot.into()).unwrap_or_default(),
+        };
+        let outer =
+            (std::mem::replace(&mut self.locals, parameters.map(local).collect()), std::mem::take(&mut self.terms));
         let build = || {
             let mut parts = Vec::new();
             for parameter in self.locals.clone() {
@@ -261,7 +284,12 @@ impl Loader<'_> {
         result.map_err(|error| {
             let place = name.place();
             let (file, span) = (&self.target.files[usize::from(place.file)], place.span);
-            error.with_note(format!("in `{}`, as {}:{} uses it", self.text(name), file.name, file.position(span.start).0))
+            error.with_note(format!(
+                "in `{}`, as {}:{} uses it",
+                self.text(name),
+                file.name,
+                file.position(span.start).0
+            ))
         })
     }
 }

@@ -69,7 +69,9 @@ fn shared_opcode(opcode: Opcode) -> (&'static str, Traits) {
         Opcode::SUBREG_TO_REG => ("dsss", Traits::empty()),
         Opcode::BUNDLE => ("", Traits::VARIADIC),
         Opcode::MEMBARRIER => ("", Traits::META | Traits::ORDERED | Traits::LOADS | Traits::STORES),
-        Opcode::CFI_INSTRUCTION | Opcode::LIFETIME_START | Opcode::LIFETIME_END => ("s", Traits::META | Traits::ORDERED),
+        Opcode::CFI_INSTRUCTION | Opcode::LIFETIME_START | Opcode::LIFETIME_END => {
+            ("s", Traits::META | Traits::ORDERED)
+        }
         _ => ("", Traits::META | Traits::DEBUG | Traits::VARIADIC),
     }
 }
@@ -87,7 +89,8 @@ impl Loader<'_> {
         for &name in Opcode::SHARED {
             let (letters, traits) = shared_opcode(self.target.instructions.next_id());
             let operand = |letter| {
-                let tied = if letter == 'd' { letters.find('t').map(|at| at as Slot) } else { (letter == 't').then_some(0) };
+                let tied =
+                    if letter == 'd' { letters.find('t').map(|at| at as Slot) } else { (letter == 't').then_some(0) };
                 OperandInfo { kind: Kind::Any, is_def: letter == 'd', is_early: false, tied }
             };
             let operands = letters.chars().map(operand).collect();
@@ -107,7 +110,8 @@ impl Loader<'_> {
         self.check_room(name, self.target.instructions.len(), u16::MAX.into(), "instructions")?;
         let opcode = self.target.instructions.next_id();
         self.declare(name, "instruction", |entry| &mut entry.opcode, opcode)?;
-        let mut instruction = Instruction { name: self.text(name).into(), place: name.place(), ..Instruction::default() };
+        let mut instruction =
+            Instruction { name: self.text(name).into(), place: name.place(), ..Instruction::default() };
         if self.peek() == Word::OPEN {
             self.parenthesised(|loader| loader.explicit_operand(&mut instruction))?;
         }
@@ -149,7 +153,12 @@ impl Loader<'_> {
                 _ => return Err(self.error(name, "a tie joins one source register to one definition")),
             }
         }
-        instruction.operands.extend(self.slot_kinds(operand.kind).map(|kind| OperandInfo { kind, is_def, is_early, tied }));
+        instruction.operands.extend(self.slot_kinds(operand.kind).map(|kind| OperandInfo {
+            kind,
+            is_def,
+            is_early,
+            tied,
+        }));
         Ok(())
     }
 
@@ -188,14 +197,14 @@ impl Loader<'_> {
         let mut footprint = Footprint::default();
         for statement in &instruction.meaning {
             self.trace(statement.value, &mut footprint);
-            if let Some(ExprKind::Register(register)) = statement.destination.map(|to| self.target.exprs.nodes[to].kind) {
+            if let Some(ExprKind::Register(register)) = statement.destination.map(|to| self.target.exprs.nodes[to].kind)
+            {
                 add_new(&mut instruction.writes, [register]);
             }
         }
         instruction.traits |= footprint.traits;
-        let is_listed = |register: &PhysReg| {
-            instruction.reads.iter().any(|listed| self.target[*register].supers.contains(listed))
-        };
+        let is_listed =
+            |register: &PhysReg| instruction.reads.iter().any(|listed| self.target[*register].supers.contains(listed));
         let unlisted: SmallVec<[_; 4]> = footprint.reads.iter().copied().filter(|read| !is_listed(read)).collect();
         add_new(&mut instruction.reads, unlisted);
         !footprint.reads.is_empty()

@@ -8,7 +8,8 @@ use crate::support::Result;
 
 impl Loader<'_> {
     pub(super) fn machine(&mut self) -> Result<()> {
-        const CLAUSES: &str = "triples layout pointer elf_machine comment function_alignment loop_alignment track";
+        const CLAUSES: &str =
+            "triples layout pointer elf_machine comment function_alignment loop_alignment prefers_pic track";
         let name = self.long_name()?;
         self.target.name = self.text(name).to_owned();
         self.block(|loader, keyword| {
@@ -23,6 +24,7 @@ impl Loader<'_> {
                 "comment" => loader.target.comment = loader.string()?.to_owned(),
                 "function_alignment" => loader.target.function_alignment = loader.power_of_two()?,
                 "loop_alignment" => loader.target.loop_alignment = loader.power_of_two()?,
+                "prefers_pic" => loader.target.prefers_pic = true,
                 "track" => {
                     let lanes = loader.words.intern("lanes");
                     loader.expect(lanes)?;
@@ -122,7 +124,7 @@ impl Loader<'_> {
     fn typed_registers(&mut self) -> Result<RegisterList> {
         let types = self.types();
         self.expect(Word::IN)?;
-        Ok(RegisterList { types, registers: self.register_list()? })
+        Ok(RegisterList { types, registers: self.register_list()?, requires: Default::default() })
     }
 
     pub(super) fn frame(&mut self) -> Result<()> {

@@ -113,20 +113,28 @@ impl Loader<'_> {
         let name = self.name()?;
         self.check_room(name, self.target.immediates.len(), MAX_NAMES, "kinds of immediate")?;
         self.expect(Word::ASSIGN)?;
-        let is_signed = self.eat(Word::SIGNED);
+        let is_either = self.eat(Word::EITHER);
+        let is_signed = is_either || self.eat(Word::SIGNED);
         if !is_signed && !self.eat(Word::UNSIGNED) {
-            return Err(self.expected(self.token(), "`signed` or `unsigned`"));
+            return Err(self.expected(self.token(), "`signed`, `unsigned` or `either`"));
         }
         let bits = self.number_in(1..=64)?;
         let alignment = if self.eat(Word::ALIGNED) { self.power_of_two()? } else { 1 };
-        let id = self.target.immediates.push(Immediate { name: self.text(name).into(), bits, is_signed, alignment });
+        let id = self.target.immediates.push(Immediate {
+            name: self.text(name).into(),
+            bits,
+            is_signed,
+            is_either,
+            alignment,
+        });
         self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Immediate(id))
     }
 
     pub(super) fn modifier(&mut self) -> Result<()> {
         let name = self.name()?;
         self.check_room(name, self.target.modifiers.len(), 256, "modifiers")?;
-        let mut modifier = Modifier { name: self.text(name).into(), mir_name: self.text(name).into(), ..Modifier::default() };
+        let mut modifier =
+            Modifier { name: self.text(name).into(), mir_name: self.text(name).into(), ..Modifier::default() };
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "mir" => modifier.mir_name = loader.string()?.into(),
@@ -183,7 +191,9 @@ impl Loader<'_> {
         self.block(|loader, keyword| {
             match keyword.word {
                 Word::RULE => loader.rule(keyword, Some(composite))?,
-                Word::ADDRESS => loader.target.composites[composite].address = Some(loader.address(keyword, composite)?),
+                Word::ADDRESS => {
+                    loader.target.composites[composite].address = Some(loader.address(keyword, composite)?)
+                }
                 Word::SYNTAX => {
                     loader.locals.clear();
                     for field in &loader.target[composite].fields {
@@ -211,7 +221,8 @@ impl Loader<'_> {
 
     fn address(&mut self, keyword: Token, composite: CompositeId) -> Result<AddressMode> {
         let slot = |name: &str, is_register: bool| {
-            let fits = |kind| if is_register { matches!(kind, Kind::Register(_)) } else { matches!(kind, Kind::Immediate(_)) };
+            let fits =
+                |kind| if is_register { matches!(kind, Kind::Register(_)) } else { matches!(kind, Kind::Immediate(_)) };
             let mut fields = self.target[composite].fields.iter();
             fields.find(|field| *field.name == *name && fits(field.kind)).map(|field| field.slot)
         };

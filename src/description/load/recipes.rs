@@ -118,7 +118,8 @@ impl Loader<'_> {
     }
 
     fn defines_nothing(&self, node: NodeId) -> bool {
-        self.called_opcode(node).is_some_and(|opcode| self.target[opcode].operands.iter().all(|operand| !operand.is_def))
+        self.called_opcode(node)
+            .is_some_and(|opcode| self.target[opcode].operands.iter().all(|operand| !operand.is_def))
     }
 
     /// A step that stands for its effect; `()` does nothing.
@@ -187,20 +188,33 @@ impl Loader<'_> {
         }
         let class = self.class_of(from, draft);
         let to = to.map_or_else(|| self.temporary(at, class, draft).map(Input::Slot), Ok)?;
-        draft.recipe.steps.push(Step { opcode: Opcode::COPY, operands: vec![to, from], class: class.unwrap_or_default() });
+        draft.recipe.steps.push(Step {
+            opcode: Opcode::COPY,
+            operands: vec![to, from],
+            class: class.unwrap_or_default(),
+        });
         Ok(to)
     }
 
     /// Adds an instruction's step and returns its definitions. Those that `places` lacks are new temporaries.
-    fn step(&mut self, node: NodeId, places: &[Option<Input>], wanted: Option<ClassId>, draft: &mut Draft) -> Result<Inputs> {
+    fn step(
+        &mut self,
+        node: NodeId,
+        places: &[Option<Input>],
+        wanted: Option<ClassId>,
+        draft: &mut Draft,
+    ) -> Result<Inputs> {
         let token = self.nodes[node].token;
         let opcode = self.opcode_named(token)?;
         let info = &self.target[opcode];
-        let (defs, is_variadic) = (info.operands.iter().filter(|operand| operand.is_def).count(), info.is(Traits::VARIADIC));
+        let (defs, is_variadic) =
+            (info.operands.iter().filter(|operand| operand.is_def).count(), info.is(Traits::VARIADIC));
         let mut kinds: SmallVec<[_; 8]> = info.operands.iter().map(|operand| operand.kind).collect();
         draft.recipe.requires = draft.recipe.requires.and(info.requires);
         if places.len() > defs {
-            return Err(self.error(token, format!("`{}` has {defs} definitions, not {}", self.text(token), places.len())));
+            return Err(
+                self.error(token, format!("`{}` has {defs} definitions, not {}", self.text(token), places.len()))
+            );
         }
         let wanted = wanted.or_else(|| self.class_of((*places.first()?)?, draft));
         if let (Opcode::INSERT_SUBREG, Some(class)) = (opcode, wanted) {
@@ -215,12 +229,22 @@ impl Loader<'_> {
                 None => Input::Slot(self.temporary(token, as_class(kind).or(class), draft)?),
             });
         }
-        draft.recipe.steps.push(Step { opcode, operands: [&made[..], &sources].concat(), class: class.unwrap_or_default() });
+        draft.recipe.steps.push(Step {
+            opcode,
+            operands: [&made[..], &sources].concat(),
+            class: class.unwrap_or_default(),
+        });
         Ok(made)
     }
 
     /// The class of what a shared opcode defines.
-    fn shared_result(&self, opcode: Opcode, sources: &[Input], wanted: Option<ClassId>, draft: &Draft) -> Option<ClassId> {
+    fn shared_result(
+        &self,
+        opcode: Opcode,
+        sources: &[Input],
+        wanted: Option<ClassId>,
+        draft: &Draft,
+    ) -> Option<ClassId> {
         let index = |number: i64| self.target.sub_indices.ids().nth(usize::try_from(number).ok()?);
         match (opcode, sources) {
             (Opcode::COPY, &[source]) => wanted.or_else(|| self.class_of(source, draft)),
@@ -238,7 +262,14 @@ impl Loader<'_> {
     }
 
     /// Reads arguments for operands of these kinds. A composite is one variable, a list, or its fields in line.
-    fn sources(&mut self, at: Token, nodes: &[NodeId], kinds: &[Kind], is_variadic: bool, draft: &mut Draft) -> Result<Inputs> {
+    fn sources(
+        &mut self,
+        at: Token,
+        nodes: &[NodeId],
+        kinds: &[Kind],
+        is_variadic: bool,
+        draft: &mut Draft,
+    ) -> Result<Inputs> {
         let mut inputs = Inputs::new();
         for &node in nodes {
             self.add_sources(node, kinds, &mut inputs, draft)?;
@@ -282,7 +313,8 @@ impl Loader<'_> {
             (Syntax::Undef, ..) => self.undefined(node, wanted, draft),
             (Syntax::Call, ..) if let Some(modifier) = modifier => {
                 let symbol = self.variable_at(self.exactly(node, 1)?[0]);
-                let symbol = symbol.ok_or_else(|| self.error(token, "a modifier takes a variable that holds a symbol"))?;
+                let symbol =
+                    symbol.ok_or_else(|| self.error(token, "a modifier takes a variable that holds a symbol"))?;
                 Ok(Input::Modified(symbol.slot, modifier))
             }
             (Syntax::Call, ..) if entry.callee.is_none() || entry.opcode.is_some() => {
@@ -373,7 +405,9 @@ impl Loader<'_> {
             Input::Slot(slot) | Input::Undef(slot) => as_class(draft.kinds[usize::from(slot)]),
             Input::Part(slot, index) => self.part_class(self.class_of(Input::Slot(slot), draft)?, index),
             Input::View(_, class) => Some(class),
-            Input::Register(register) => self.target.classes.ids().find(|&class| self.target[class].members.contains(register)),
+            Input::Register(register) => {
+                self.target.classes.ids().find(|&class| self.target[class].members.contains(register))
+            }
             _ => None,
         }
     }
@@ -398,12 +432,18 @@ impl Loader<'_> {
                         target[own].bits == target[class].bits || target[own].members.overlaps(&target[class].members)
                     }),
                 };
-                if fits && self.is_register(input, draft) { Ok(()) } else { refuse(format!("a register of `{}`", target[class].name)) }
+                if fits && self.is_register(input, draft) {
+                    Ok(())
+                } else {
+                    refuse(format!("a register of `{}`", target[class].name))
+                }
             }
             (Kind::Immediate(range), Input::Number(number)) if !target[range].holds(number) => {
                 refuse(format!("a number in the range of `{}`, found {number}", target[range].name))
             }
-            (Kind::Immediate(_) | Kind::Block | Kind::Symbol, _) if own.is_some() || matches!(input, Input::Register(_)) => {
+            (Kind::Immediate(_) | Kind::Block | Kind::Symbol, _)
+                if own.is_some() || matches!(input, Input::Register(_)) =>
+            {
                 refuse("a constant, a symbol or a block, found a register".into())
             }
             _ => Ok(()),

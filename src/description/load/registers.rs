@@ -4,8 +4,8 @@ use super::Loader;
 use super::lexer::Token;
 use super::words::Word;
 use crate::description::{
-    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, SubRegister,
-    Unit, UnitSet,
+    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, SubRegister, Unit,
+    UnitSet,
 };
 use crate::support::{Idx, IndexVec, Result};
 use smallvec::SmallVec;
@@ -35,7 +35,8 @@ impl Loader<'_> {
     pub(super) fn register(&mut self) -> Result<()> {
         let name = self.name()?;
         self.check_room(name, self.target.registers.len(), MAX_REGISTERS, "registers")?;
-        let mut register = Register { name: self.text(name).into(), syntax: self.text(name).into(), ..Register::default() };
+        let mut register =
+            Register { name: self.text(name).into(), syntax: self.text(name).into(), ..Register::default() };
         self.block(|loader, keyword| {
             match keyword.word {
                 Word::BITS => register.bits = loader.number_in(1..=MAX_BITS)?,
@@ -103,7 +104,7 @@ impl Loader<'_> {
 
     fn listed_registers(&mut self) -> Result<Vec<PhysReg>> {
         let mut registers = Vec::new();
-        for name in self.long_names(&[Word::WITHOUT, Word::IF])? {
+        for name in self.long_names(&[Word::WITHOUT, Word::ALSO, Word::IF])? {
             match (self.words[name.word].register, self.words[name.word].kind) {
                 (None, Some(Kind::Register(class))) => {
                     self.spend(name, self.target[class].registers.len())?;
@@ -125,6 +126,7 @@ impl Loader<'_> {
         }
         self.expect(Word::ASSIGN)?;
         let registers = self.register_list()?;
+        let unallocated = if self.eat(Word::ALSO) { self.register_list()? } else { Vec::new() };
         let requires = self.optional_requirement()?;
         let Some(narrowest) = registers.iter().map(|&register| self.target[register].bits).min() else {
             return Err(self.error(name, "a class needs at least one register"));
@@ -133,7 +135,7 @@ impl Loader<'_> {
         if bits > narrowest {
             return Err(self.error(name, format!("a register of {narrowest} bits cannot hold values of {bits}")));
         }
-        let members: RegSet = registers.iter().copied().collect();
+        let members: RegSet = registers.iter().chain(&unallocated).copied().collect();
         if !types.iter().all(|ty| ty.is_scalar_int()) {
             self.untyped_registers.union(&members);
         }
@@ -147,7 +149,8 @@ impl Loader<'_> {
     fn relate_class(&mut self, new: ClassId) {
         let classes = &mut self.target.classes;
         for (inner, outer) in classes.ids().flat_map(|other| [(new, other), (other, new)]) {
-            if classes[inner].bits == classes[outer].bits && classes[inner].members.is_subset(&classes[outer].members) {
+            let is_within = |&register: &PhysReg| classes[outer].members.contains(register);
+            if classes[inner].bits == classes[outer].bits && classes[inner].registers.iter().all(is_within) {
                 classes[outer].subclasses.insert(inner);
             }
         }

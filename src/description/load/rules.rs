@@ -45,7 +45,12 @@ impl Loader<'_> {
         }
         let goal = composite.map_or(Goal::Value(self.target.exprs.nodes[pattern].ty), Goal::Fields);
         let recipe = self.recipe(goal)?;
-        self.add_rule(keyword.place(), pattern, recipe, composite.map_or(Owner::Root { is_derived: false }, Owner::Composite));
+        self.add_rule(
+            keyword.place(),
+            pattern,
+            recipe,
+            composite.map_or(Owner::Root { is_derived: false }, Owner::Composite),
+        );
         Ok(())
     }
 
@@ -73,7 +78,8 @@ impl Loader<'_> {
 
     /// The type that all of a composite's rules match, or `Ty::VOID` if they differ.
     pub(super) fn composite_type(&self, composite: CompositeId) -> Ty {
-        let types = self.target[composite].rules.iter().map(|&rule| self.target.exprs.nodes[self.target[rule].pattern].ty);
+        let types =
+            self.target[composite].rules.iter().map(|&rule| self.target.exprs.nodes[self.target[rule].pattern].ty);
         types.reduce(|a, b| if a == b { a } else { Ty::VOID }).unwrap_or_default()
     }
 
@@ -100,7 +106,9 @@ impl Loader<'_> {
             (Op::Store, ExprKind::Op(Op::Trunc)) => narrow(op, inner.ty, &[arguments[0], source]),
             (Op::Store, _) => narrow(op, inner.ty, arguments),
             (Op::SExt, ExprKind::Op(Op::Trunc)) if returns_to_source => narrow(Op::SExtIn, inner.ty, &[source]),
-            (Op::ZExt, ExprKind::Op(Op::Trunc)) if returns_to_source && inner.ty.element_bits() < ty.element_bits().min(64) => {
+            (Op::ZExt, ExprKind::Op(Op::Trunc))
+                if returns_to_source && inner.ty.element_bits() < ty.element_bits().min(64) =>
+            {
                 let mask = exprs.push(ExprKind::Const(!(-1 << inner.ty.element_bits())), ty, &[]);
                 exprs.push(ExprKind::Op(Op::And), ty, &[source, mask])
             }
@@ -147,7 +155,9 @@ impl Loader<'_> {
         let rule = self.ranks.push(rank);
         match (owner, self.root_of(pattern)) {
             (Owner::Composite(composite), _) => self.target.composites[composite].rules.push(rule),
-            (_, root) => root.into_iter().for_each(|root| self.target.rules_by_root.entry(root).or_default().push(rule)),
+            (_, root) => {
+                root.into_iter().for_each(|root| self.target.rules_by_root.entry(root).or_default().push(rule))
+            }
         }
         let mut variables = self.variables();
         for variable in variables.iter_mut().filter(|variable| matches!(variable.kind, Kind::Register(_))) {

@@ -176,7 +176,8 @@ impl Loader<'_> {
     /// Reads one assignment or effect.
     pub(super) fn meaning(&mut self, operands: &[OperandInfo]) -> Result<Statement> {
         let first = self.expression()?;
-        let (destination, value) = if self.eat(Word::ASSIGN) { (Some(first), self.expression()?) } else { (None, first) };
+        let (destination, value) =
+            if self.eat(Word::ASSIGN) { (Some(first), self.expression()?) } else { (None, first) };
         self.terms.reset(false);
         let value = self.term_of(value)?;
         let destination = destination.map(|destination| self.term_of(destination)).transpose()?;
@@ -298,7 +299,11 @@ impl Loader<'_> {
 
     pub(super) fn unknown_name(&self, name: Token) -> crate::Diagnostic {
         let locals = self.locals.iter().map(|local| self.words.text(local.word));
-        self.unknown(name, "name", locals.chain(self.words.all(|entry| entry.register.is_some() || entry.feature.is_some())))
+        self.unknown(
+            name,
+            "name",
+            locals.chain(self.words.all(|entry| entry.register.is_some() || entry.feature.is_some())),
+        )
     }
 
     fn call_term(&mut self, node: NodeId) -> Result<TermId> {

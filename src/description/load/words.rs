@@ -41,7 +41,7 @@ known_words!(
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
     EARLY "early" TIED "tied" INTO "into" WITHOUT "without" IMPLIES "implies" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
-    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" BLANK "_"
+    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" BLANK "_"
 );
 
 impl Word {
