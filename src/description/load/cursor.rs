@@ -107,8 +107,17 @@ impl Loader<'_> {
         self.text(token).strip_prefix('"').ok_or_else(|| self.expected(token, "a string"))
     }
 
-    /// A literal, or the name of a condition or a fence.
+    /// A sum of literals, as a template may write: `$N + 4`.
     pub(super) fn number(&mut self) -> Result<i64> {
+        let mut sum = self.literal()?;
+        while self.eat(Word::PLUS) {
+            sum = sum.wrapping_add(self.literal()?);
+        }
+        Ok(sum)
+    }
+
+    /// A number, or the name of a condition or a fence.
+    fn literal(&mut self) -> Result<i64> {
         let is_negative = self.eat(Word::MINUS);
         let token = self.next();
         let number = self.words.constant(token.word).ok_or_else(|| self.expected(token, "a number"))?;

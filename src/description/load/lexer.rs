@@ -79,7 +79,7 @@ impl Lexer<'_> {
         match token.word {
             Word::NEWLINE => {
                 let is_inside = self.open_brackets.last().is_some_and(|open| open.word != Word::OPEN_BRACE);
-                if is_inside || matches!(previous, Word::NEWLINE | Word::ARROW | Word::COMMA) {
+                if is_inside || matches!(previous, Word::NEWLINE | Word::ARROW | Word::COMMA | Word::IN) {
                     return Ok(());
                 }
             }

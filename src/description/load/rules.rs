@@ -104,7 +104,6 @@ impl Loader<'_> {
                 narrow(load, inner.narrow, &[source])
             }
             (Op::Store, ExprKind::Op(Op::Trunc)) => narrow(op, inner.ty, &[arguments[0], source]),
-            (Op::Store, _) => narrow(op, inner.ty, arguments),
             (Op::SExt, ExprKind::Op(Op::Trunc)) if returns_to_source => narrow(Op::SExtIn, inner.ty, &[source]),
             (Op::ZExt, ExprKind::Op(Op::Trunc))
                 if returns_to_source && inner.ty.element_bits() < ty.element_bits().min(64) =>

@@ -36,17 +36,18 @@ known_words!(
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
     MANUAL "manual" FOLDS "folds" ADDRESS "address"
-    COMMUTED "commuted" INVERSE "inverse" UNTIED "untied" LONG "long" SHORT "short" EXPANDS "expands"
+    COMMUTED "commuted" INVERSE "inverse" UNTIED "untied" LONG "long" SHORT "short" EXPANDS "expands" IMPLIES "implies"
+    IMPLIED "implied"
 
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
-    EARLY "early" TIED "tied" INTO "into" WITHOUT "without" IMPLIES "implies" FEATURES "features" BLOCK "block"
+    EARLY "early" TIED "tied" INTO "into" WITHOUT "without" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
     BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" BLANK "_"
 );
 
 impl Word {
     pub const STATEMENTS: (Word, Word) = (Word::TARGET, Word::ROUTINES);
-    pub const CLAUSES: (Word, Word) = (Word::SYNTAX, Word::EXPANDS);
+    pub const CLAUSES: (Word, Word) = (Word::SYNTAX, Word::IMPLIED);
 
     pub fn ends_statement(self) -> bool {
         self <= Word::CLOSE_BRACE
