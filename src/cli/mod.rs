@@ -1,7 +1,9 @@
 //! The command line. See `docs/command-line.md`.
 
+mod explain;
 mod files;
 mod flags;
+mod verify;
 
 use crate::api::Pass;
 use crate::compile::{FileType, Input, Report, compile_input};
@@ -16,10 +18,15 @@ use std::process::ExitCode;
 ///
 /// The exit code is 0 on success and 1 on any error.
 pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
-    let command = flags::compile_command().args_override_self(true);
+    let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
+    let command = command.subcommands([verify::command(), explain::command()]);
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
     let outcome = match command.try_get_matches_from(arguments) {
-        Ok(matches) => run_compiler(&matches, &passes),
+        Ok(matches) => match matches.subcommand() {
+            Some(("verify", matches)) => verify::run(matches),
+            Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
+            _ => run_compiler(&matches, &passes),
+        },
         Err(message) => return ExitCode::from(u8::from(message.print().is_err() || message.use_stderr())),
     };
     outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS)

@@ -189,14 +189,20 @@ impl Diagnostic {
     }
 
     fn snippet(&self) -> Option<Snippet<'_, annotate_snippets::Annotation<'_>>> {
-        let source = self.0.source.as_ref().filter(|_| !self.0.labels.is_empty())?;
+        let source = self.0.source.as_ref()?;
         let boundary = |offset: u32| source.text.floor_char_boundary(offset as usize);
+        // The renderer indexes all the lines that it is given, which is slow for many findings in a large file.
+        let offsets = || self.0.labels.iter().flat_map(|(span, _)| [boundary(span.start), boundary(span.end)]);
+        let (first, last) = (offsets().min()?, offsets().max()?);
+        let start = source.text[..first].rfind('\n').map_or(0, |at| at + 1);
+        let end = source.text[last..].find('\n').map_or(source.text.len(), |at| last + at + 1);
         let annotations = self.0.labels.iter().enumerate().map(|(at, (span, label))| {
             let kind = if at == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            let range = boundary(span.start)..boundary(span.end.max(span.start));
+            let range = boundary(span.start) - start..boundary(span.end.max(span.start)) - start;
             kind.span(range).label(Some(label.as_str()).filter(|label| !label.is_empty()))
         });
-        Some(Snippet::source(&source.text).path(&source.name).annotations(annotations))
+        let snippet = Snippet::source(&source.text[start..end]).line_start(source.position(start as u32).0);
+        Some(snippet.path(&source.name).annotations(annotations))
     }
 }
 

@@ -1,7 +1,8 @@
 //! A broken rule and the places involved, and how those become lines of text.
 
-use super::{Code, Site, Verifier, listing};
+use super::{Code, Site, Verifier};
 use crate::mir::{Block, Env, Function, Inst, TextMarks};
+use crate::mir_text;
 use crate::support::{Diagnostic, Source, Span};
 
 #[derive(Clone, Copy, Debug)]
@@ -85,9 +86,9 @@ pub(super) fn cite(mut findings: Vec<Finding>, function: &Function, env: &Env) -
     let (source, marks) = match &function.marks {
         Some(marks) => (env.module.source.clone(), &**marks),
         None => {
-            let (name, text);
-            name = String::from_utf8_lossy(&env.module.globals[function.global].name);
-            (text, printed) = listing::list(function, env, &name);
+            let text;
+            let name = String::from_utf8_lossy(&env.module.globals[function.global].name);
+            (text, printed) = mir_text::print_with_marks(function, env);
             (Source::new(format!("<MIR of {name}>"), text), &printed)
         }
     };

@@ -10,7 +10,6 @@ mod copies;
 mod explain;
 mod finding;
 mod frame;
-mod listing;
 mod operands;
 mod paths;
 mod phis;

@@ -1,7 +1,8 @@
 //! What a function's text may leave out: successors, properties, and whether it calls.
 
 use super::Reader;
-use crate::description::{Opcode, SubIndex, Traits};
+use crate::analysis::{Cfg, LiveUnits};
+use crate::description::{Opcode, PhysReg, SubIndex, Traits};
 use crate::mir::{Function, Inst, InstFlags, Properties};
 use crate::mir_text::spelling::guess_successors;
 use crate::support::BitSet;
@@ -59,6 +60,19 @@ impl Reader<'_> {
         let listed = self.marks.blocks[self.function.entry()].live_ins.iter().map(|&(register, ..)| register);
         self.function.live_ins =
             listed.filter(|&r| !is_lowered || !preserved.contains(r) || self.stated.arguments.contains(&r)).collect();
+        if !self.marks.tracks_liveness && self.function.live_ins.is_empty() {
+            self.function.live_ins = self.read_before_written();
+        }
+    }
+
+    /// A function that does not track liveness need not list its arguments.
+    fn read_before_written(&self) -> Vec<PhysReg> {
+        let (function, target) = (&*self.function, self.target);
+        let live = LiveUnits::new(function, target, &Cfg::new(function));
+        let is_incoming = |unit| live.live_in(function.entry()).contains(unit) && !live.reserved().contains(unit);
+        let reads = function.all_insts().flat_map(|inst| function.registers(inst)).filter(|operand| operand.reads());
+        let incoming = reads.filter_map(|operand| operand.reg.phys()).filter(|&r| target.units(r).all(is_incoming));
+        BitSet::from_iter(incoming).iter().collect()
     }
 }
 
