@@ -7,6 +7,8 @@ mod builder;
 mod edges;
 mod function;
 mod handles;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 pub use builder::Builder;
