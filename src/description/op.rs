@@ -62,6 +62,12 @@ operators! {
         UAddSat "uadd_sat" SAddSat "sadd_sat" USubSat "usub_sat" SSubSat "ssub_sat"
         FAdd "fadd" FSub "fsub" FMul "fmul" FDiv "fdiv" FRem "frem" FCopySign "fcopysign"
         FMinNum "fminnum" FMaxNum "fmaxnum"
+        /// Takes lanes from the two vectors in turn, from their first halves or from their second.
+        ZipLow "zip_low" ZipHigh "zip_high"
+        /// The whole unsigned product of the lower halves of two lanes.
+        MulLowHalves "mul_low_halves"
+        /// `look_up(table, indices)`
+        LookUp "look_up"
     }
     Same(3) => { FunnelL "fshl" FunnelR "fshr" Fma "fma" }
     Convert => {
@@ -72,6 +78,8 @@ operators! {
         Splat "splat"
         /// A vector with the argument in lane 0 and the other lanes undefined.
         LowLane "low_lane"
+        /// An integer with the top bit of each lane, the first lane's lowest.
+        SignBits "sign_bits"
     }
     Compare => { Compare "compare" }
     Select => { Select "select" }
@@ -91,11 +99,18 @@ operators! {
         Extract "extract"
         /// `concat(high, low)`, for meanings.
         Concat "concat"
+        /// Shifts every lane by one `i32`.
+        ShlAll "shl_all" LShrAll "lshr_all" AShrAll "ashr_all"
+        /// `slide_down(vector, count)` drops the first lanes, and leaves as many undefined at the end.
+        SlideDown "slide_down"
+        /// The signed lanes of two vectors, each saturated to a signed or unsigned lane of half the width.
+        PackSigned "pack_signed" PackUnsigned "pack_unsigned"
     }
     Mixed(3) => {
         /// `insert(vector, element, lane)`
         Insert "insert"
-        /// `shuffle(a, b, mask)`
+        /// `shuffle(a, b, mask)`. Each hexadecimal digit of the `i32`, from the lowest, picks a lane of `a` or, past
+        /// those, of `b`.
         Shuffle "shuffle"
     }
     Effect(0) => { Return "return" Trap "trap" DebugTrap "debug_trap" }

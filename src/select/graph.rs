@@ -158,6 +158,8 @@ pub(crate) struct Graph {
     pub constants: Vec<Constant>,
     /// The latest node for each pure operation.
     pub numbering: FxHashMap<Operation, Value>,
+    /// The scalars, in `lists`, of the legal vectors that were built from them.
+    pub built_from: FxHashMap<Value, Slice>,
 }
 
 impl Graph {
@@ -166,6 +168,7 @@ impl Graph {
         let usual_size = self.numbering.len().min(1024);
         self.numbering.clear();
         self.numbering.shrink_to(usual_size.max(256));
+        self.built_from = FxHashMap::default();
         self.nodes.clear();
         self.blocks.clear();
         self.order.clear();

@@ -39,18 +39,22 @@ enum Resort {
 
 fn converts(op: Op, from: Ty, to: Ty) -> bool {
     let kinds = |is_from_float, is_to_float| {
-        (from.is_float(), to.is_float()) == (is_from_float, is_to_float) && from.lanes() == to.lanes()
+        // Between whole registers, a conversion of floats is of as many lanes as both have.
+        let is_of_first_lanes = (is_from_float || is_to_float) && from.is_vector() && from.bits() == to.bits();
+        (from.is_float(), to.is_float()) == (is_from_float, is_to_float)
+            && (from.lanes() == to.lanes() || is_of_first_lanes && to.is_vector())
     };
     let fits_lane = |lane: Ty, vector: Ty| !lane.is_vector() && lane.bits() >= vector.element_bits();
     match op {
         _ if from == Ty::VOID => true,
         Op::ZExt | Op::SExt | Op::AnyExt => kinds(false, false) && from.bits() <= to.bits(),
         Op::Trunc => kinds(false, false) && from.bits() >= to.bits(),
-        Op::FExt => kinds(true, true) && from.bits() < to.bits(),
-        Op::FNarrow => kinds(true, true) && from.bits() > to.bits(),
+        Op::FExt => kinds(true, true) && from.element_bits() < to.element_bits(),
+        Op::FNarrow => kinds(true, true) && from.element_bits() > to.element_bits(),
         Op::SIntToFloat | Op::UIntToFloat => kinds(false, true),
         Op::FloatToSInt | Op::FloatToUInt => kinds(true, false),
         Op::Splat | Op::LowLane => to.is_vector() && fits_lane(from, to),
+        Op::SignBits => from.is_vector() && to.is_scalar_int() && to.bits() >= from.lanes(),
         _ => from.bits() == to.bits(),
     }
 }

@@ -81,6 +81,9 @@ impl Builder<'_> {
     }
 
     fn should_use_reciprocal(&mut self, op: Op, ty: Ty) -> bool {
+        if ty.is_vector() {
+            return self.has(Op::UMulHigh, ty) || self.is_legal(ty) && ty.element() == Ty::I8;
+        }
         let wants_size = !self.optimise || self.has_feature(Features::OPTSIZE);
         let can_multiply =
             self.has(Op::UMulHigh, self.legality.widest_int) || self.has(Op::Mul, Ty::int(2 * ty.bits()));
@@ -100,7 +103,7 @@ impl Builder<'_> {
     }
 
     fn divide_unsigned(&mut self, a: Value, divisor: u64) -> Value {
-        let (ty, bits) = (self[a].ty, self[a].ty.bits());
+        let (ty, bits) = (self[a].ty, self[a].ty.element_bits());
         if divisor >> (bits - 1) != 0 {
             let is_at_least = self.compare_with(Cond::Uge, a, divisor as i64);
             return self.convert(Op::ZExt, ty, is_at_least);
@@ -122,7 +125,7 @@ impl Builder<'_> {
     }
 
     fn divide_signed(&mut self, a: Value, divisor: u64) -> Value {
-        let bits = self[a].ty.bits();
+        let bits = self[a].ty.element_bits();
         let (multiplier, power) = reciprocal(divisor, bits - 1, bits);
         let rounded_down = self.scale(Op::SExt, a, multiplier as u64, power - bits);
         let is_negative = self.immediate(Op::LShr, a, (bits - 1).into());
@@ -131,11 +134,11 @@ impl Builder<'_> {
 
     /// The high half of `a`, extended as given, times an unsigned `multiplier` of `a`'s width, shifted right.
     fn scale(&mut self, extension: Op, a: Value, multiplier: u64, shift: u32) -> Value {
-        let (ty, bits) = (self[a].ty, self[a].ty.bits());
+        let (ty, bits) = (self[a].ty, self[a].ty.element_bits());
         let (high_product, shift_right) =
             if extension == Op::SExt { (Op::SMulHigh, Op::AShr) } else { (Op::UMulHigh, Op::LShr) };
         let wide = Ty::int((2 * bits).max(32));
-        if self.has(Op::Mul, wide) {
+        if !ty.is_vector() && self.has(Op::Mul, wide) {
             let extended = self.convert(extension, wide, a);
             let product = self.immediate(Op::Mul, extended, multiplier as i64);
             let shifted = self.immediate(shift_right, product, (bits + shift).into());

@@ -96,7 +96,9 @@ impl Builder<'_> {
 
     fn expand_high_product(&mut self, op: Op, a: Value, b: Value) -> Value {
         let (ty, bits) = (self[a].ty, self[a].ty.element_bits());
-        if !bits.is_power_of_two() || 2 * bits <= self.legality.widest_int.bits() {
+        let is_widening_cheap =
+            if ty.is_vector() { !self.has(Op::UMulHigh, ty) } else { 2 * bits <= self.legality.widest_int.bits() };
+        if !bits.is_power_of_two() || is_widening_cheap {
             let (wide, extension) =
                 (ty.with_element(Ty::int(2 * bits)), if op == Op::SMulHigh { Op::SExt } else { Op::ZExt });
             let (a, b) = (self.convert(extension, wide, a), self.convert(extension, wide, b));

@@ -14,8 +14,10 @@ pub(in crate::select) enum Form {
     Halves(Ty),
     /// A float, as the integer with its bits.
     Soft(Ty),
-    /// In the first lanes of a legal vector.
+    /// In the first lanes of a longer vector.
     Padded(Ty),
+    /// A vector of `i1`, in the lanes of a vector of wider integers.
+    Mask(Ty),
     /// As one scalar for each lane.
     Lanes,
 }
@@ -37,6 +39,7 @@ impl Builder<'_> {
     /// Part `index` of a value of an illegal type; `ty` is the part's type.
     pub(in crate::select) fn part(&mut self, value: Value, index: usize, ty: Ty) -> Value {
         match (self[value].op, self.graph.number(value)) {
+            (Op::Parts, _) if ty.is_vector() && self[value].ty.element() == Ty::I1 => self.mask_as(ty, value),
             (Op::Parts, _) => self.graph.parts(value)[index],
             (Op::Compare, _) => self.comparison_as_integer(value, ty),
             (_, Some(number)) if self[value].ty == Ty::I1 => self.constant(ty, number & 1),
@@ -54,7 +57,7 @@ impl Builder<'_> {
     pub(in crate::select) fn part_types(&self, ty: Ty) -> Option<(Ty, usize)> {
         match self.form(ty) {
             Form::Legal => None,
-            Form::Promoted(part) | Form::Soft(part) | Form::Padded(part) => Some((part, 1)),
+            Form::Promoted(part) | Form::Soft(part) | Form::Padded(part) | Form::Mask(part) => Some((part, 1)),
             Form::Halves(half) => Some((half, 2)),
             Form::Lanes => Some((ty.element(), ty.lanes() as usize)),
         }

@@ -51,8 +51,12 @@ impl Translator<'_> {
             SShlSat | UShlSat => builder.shift_saturating(intrinsic == SShlSat, a, b),
             SCmp => builder.three_way(Cond::Sgt, Cond::Slt, ty, a, b),
             UCmp => builder.three_way(Cond::Ugt, Cond::Ult, ty, a, b),
-            Reduce(kind) if b == Value::NONE => builder.reduce(kind, None, a),
-            Reduce(kind) => builder.reduce(kind, Some(a), b),
+            Reduce(kind) if b == Value::NONE => builder.reduce(kind, a),
+            Reduce(kind) if self.body.instructions[id].flags.contains(crate::ir::Flags::REASSOC) => {
+                let rest = builder.reduce(kind, b);
+                builder.reduction_step(kind, a, rest)
+            }
+            Reduce(kind) => builder.reduce_in_order(kind, a, b),
             Math(function) => self.maths(function, self.body.instructions[id].ty, &arguments),
             FpToSiSat | FpToUiSat => builder.lane_by_lane(ty, &[a], |builder, lane| {
                 builder.convert_saturating(intrinsic == FpToSiSat, ty.element(), lane[0])
