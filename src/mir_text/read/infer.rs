@@ -3,7 +3,7 @@
 use super::Reader;
 use crate::analysis::{Cfg, LiveUnits};
 use crate::description::{Opcode, PhysReg, SubIndex, Traits};
-use crate::mir::{Function, Inst, InstFlags, Properties};
+use crate::mir::{Function, Inst, InstFlags, Operand, Properties};
 use crate::mir_text::spelling::guess_successors;
 use crate::support::BitSet;
 
@@ -23,6 +23,22 @@ impl Reader<'_> {
         self.function.frame.has_calls |= has_calls;
         self.infer_properties();
         self.set_arguments();
+        if !self.state.is_present {
+            self.allow_for_tail_call_arguments();
+        }
+    }
+
+    /// llc marks the incoming stack arguments immutable even when those of a tail call overwrite them.
+    fn allow_for_tail_call_arguments(&mut self) {
+        let function = &*self.function;
+        let is = |inst: Inst, traits| self.target[function[inst].opcode].traits.contains(traits);
+        let is_fixed =
+            |operand: &Operand| matches!(*operand, Operand::Frame(slot) if function.frame.objects[slot].is_fixed);
+        if function.all_insts().any(|inst| is(inst, Traits::CALL | Traits::RETURN))
+            && function.all_insts().any(|inst| is(inst, Traits::STORES) && function.operands(inst).iter().any(is_fixed))
+        {
+            self.function.frame.objects.iter_mut().for_each(|object| object.is_immutable = false);
+        }
     }
 
     fn infer_properties(&mut self) {
