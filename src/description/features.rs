@@ -81,6 +81,26 @@ pub(crate) struct FeatureTable {
 }
 
 impl FeatureTable {
+    /// The built-in and the honoured features, in no order.
+    fn bits(&self) -> impl Iterator<Item = (&str, Features)> {
+        let built_in = Features::BUILT_IN.into_iter().zip((0..).map(|bit| Features(1 << bit)));
+        built_in.chain(self.features.iter().filter_map(|(name, feature)| match feature.role {
+            FeatureRole::Honoured(bit) => Some((&**name, bit)),
+            _ => None,
+        }))
+    }
+
+    pub fn bit_named(&self, name: &str) -> Option<Features> {
+        self.bits().find(|&(other, _)| other == name).map(|(_, bit)| bit)
+    }
+
+    /// In alphabetical order.
+    pub fn names(&self, features: Features) -> Vec<&str> {
+        let mut names: Vec<_> = self.bits().filter(|&(_, bit)| features.has(bit)).map(|(name, _)| name).collect();
+        names.sort_unstable();
+        names
+    }
+
     pub fn processor(&self, name: &str) -> Option<Features> {
         self.processors.iter().find(|processor| *processor.name == *name).map(|processor| processor.features)
     }

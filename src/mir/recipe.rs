@@ -3,7 +3,7 @@
 use super::{At, Function, Inst, Operand, Origin, Reg, RegFlags, RegOperand, VReg};
 use crate::description::{
     Action, ActionKind, ClassId, Description, Features, FormKind, Input, Kind, MAX_SLOTS, Opcode, PhysReg, Recipe,
-    Scope, Slot, Step, SubIndex,
+    Scope, Slot, Step, SubIndex, Traits,
 };
 use crate::mir::Properties;
 use smallvec::SmallVec;
@@ -113,12 +113,17 @@ impl Function {
         }
         let (mut writes, mut reads) = (info.writes.iter().peekable(), info.reads.iter().peekable());
         for at in info.operands.len()..self.operands(inst).len() {
-            let operand = self.operands(inst)[at];
+            let mut operand = self.operands(inst)[at];
             let is_described = operand.as_reg().filter(|register| register.is_implicit()).is_some_and(|register| {
                 let expected = if register.is_def() { &mut writes } else { &mut reads };
                 expected.next_if(|&&next| Reg::from(next) == register.reg).is_some()
             });
             if let Some(&last) = made.last().filter(|_| !is_described) {
+                if let Some(register) = operand.as_reg_mut()
+                    && !target[self[last].opcode].is(Traits::VARIADIC)
+                {
+                    register.flags |= RegFlags::IMPLICIT;
+                }
                 self.push_operand(last, operand);
             }
         }

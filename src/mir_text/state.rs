@@ -33,7 +33,7 @@ impl State {
         let options = &mut function.options;
         match key {
             "level" => options.level = meaning_of(LEVELS, value)?,
-            "features" => options.features = Features(value.parse().ok()?),
+            "features" => options.features = parse_features(target, value)?,
             "convention" => {
                 let is_named = |names: &[Box<str>]| names.iter().any(|name| **name == *value);
                 options.convention = target.conventions.iter().position(|other| is_named(&other.names))? as u8;
@@ -50,6 +50,11 @@ impl State {
         }
         Some(())
     }
+}
+
+fn parse_features(target: &Description, list: &str) -> Option<Features> {
+    let add = |all: Features, name| Some(all.with(target.features.bit_named(name)?, true));
+    list.split_terminator(',').try_fold(Features::default(), add)
 }
 
 pub(super) fn write_state(out: &mut String, function: &Function, target: &Description, module: &Module) -> fmt::Result {
@@ -78,7 +83,11 @@ fn write_options(out: &mut String, options: FunctionOptions, target: &Descriptio
     } = options;
     let level = word_for(LEVELS, level).unwrap_or_default();
     let convention = &target.conventions[usize::from(convention)].names[0];
-    writeln!(out, "  ; lowr: level={level} convention={convention} features={}", features.0)?;
+    writeln!(
+        out,
+        "  ; lowr: level={level} convention={convention} features={}",
+        target.features.names(features).join(",")
+    )?;
     write!(out, "  ; lowr: frame-pointer={}", word_for(FRAME_POINTERS, frame_pointer).unwrap_or_default())?;
     writeln!(out, " red-zone={may_use_red_zone} jump-tables={may_use_jump_tables} unwind-table={needs_unwind_table}")
 }
