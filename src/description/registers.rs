@@ -144,10 +144,7 @@ impl Description {
     /// The largest subclass whose registers all have a sub-register at `index`, in class `part` if one is given.
     pub fn subclass_with_part(&self, class: ClassId, index: SubIndex, part: Option<ClassId>) -> Option<ClassId> {
         let fits = |register: PhysReg| {
-            self.reserved.contains(register)
-                || self
-                    .sub_register(register, index)
-                    .is_some_and(|sub| part.is_none_or(|c| self[c].members.contains(sub)))
+            self.sub_register(register, index).is_some_and(|sub| part.is_none_or(|c| self[c].members.contains(sub)))
         };
         let all_fit = |class: ClassId| self[class].registers.iter().all(|&register| fits(register));
         if all_fit(class) { Some(class) } else { self.largest_subclass(class, all_fit) }
