@@ -130,7 +130,7 @@ impl Printer<'_> {
     fn constants(self, entries: &mut Entries) -> fmt::Result {
         let constants = self.function.constants.entries().map(|(id, constant)| {
             let written = self.carried.and_then(|carried| carried.constants.get(&id));
-            let value = written.cloned().unwrap_or_else(|| constant_as_ir(constant));
+            let value = written.cloned().unwrap_or_else(|| constant_as_ir(constant, self.module.layout.big_endian));
             format!("id: {}, value: {}, alignment: {}", id.0, yaml_string(&value), constant.alignment)
         });
         entries.list("constants", constants)
@@ -150,8 +150,20 @@ impl Printer<'_> {
     }
 }
 
-/// A constant is only bytes, whatever type it had.
-fn constant_as_ir(constant: &Constant) -> String {
-    let bytes: String = constant.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
-    format!("[{} x i8] c\"{bytes}\"", constant.bytes.len())
+/// A constant is only bytes, whatever type it had. They print as an integer or a vector, since llc crashes on an array.
+fn constant_as_ir(constant: &Constant, is_big_endian: bool) -> String {
+    let width = match constant.bytes.len() {
+        size @ (2 | 8) => size,
+        size if size.is_multiple_of(4) => 4,
+        _ => 1,
+    };
+    let lane = |bytes: &[u8]| {
+        let append = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
+        let value = if is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) };
+        format!("i{} {value}", 8 * width)
+    };
+    match &constant.bytes.chunks(width).map(lane).collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        lanes => format!("<{} x i{}> <{}>", lanes.len(), 8 * width, lanes.join(", ")),
+    }
 }
