@@ -149,6 +149,12 @@ fn check_class(v: &Verifier, site: Site, operand: RegOperand, class: ClassId) {
     let Some(register) = operand.reg.virt() else { return };
     let own = v.function[register].class;
     let narrowed = match operand.sub {
+        // llc keeps a scalar in a class of vectors once it has coalesced a copy between the two.
+        SubIndex::WHOLE
+            if target[own].bits > target[class].bits && target[own].members.is_subset(&target[class].members) =>
+        {
+            return;
+        }
         SubIndex::WHOLE => target.common_subclass(own, class),
         sub if target.subclass_with_part(own, sub, None) != Some(own) => return,
         sub => target.subclass_with_part(own, sub, Some(class)),
