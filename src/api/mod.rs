@@ -52,3 +52,7 @@ pub(crate) fn run_pass(pass: &dyn Pass, function: &mut mir::Function, env: &Env)
 fn misuse(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(message).with_note(format!("asked for at {}", std::panic::Location::caller()))
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-a-pass.md")]
+struct Manual;
