@@ -68,6 +68,7 @@ const TABLE: &[Row] = {
         pass("postrapseudos",         Always,        ALLOCATED, passes::expand_pseudos),
         pass("block-placement",       Optimising,    ALLOCATED, passes::place_blocks),
         pass("fall-through",          NotOptimising, ALLOCATED, passes::use_fall_through),
+        pass("branch-relaxation",     Always,        ALLOCATED, passes::relax_branches),
         pass("cfi-fixup",             Always,        ALLOCATED, passes::fix_cfi),
     ]
 };

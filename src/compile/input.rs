@@ -105,6 +105,7 @@ impl<'a> Settler<'a> {
         let processor = if cpu.is_empty() { &options.cpu } else { cpu };
         let features =
             self.target.description.features.resolve(processor, &[list, &options.features], &mut warnings)?;
+        let features = self.target.description.features.with_abi(features, flags.target_abi.as_deref())?;
         warnings.retain(|new| self.warnings.iter().all(|old| old.message() != new.message()));
         self.warnings.extend(warnings);
         // A module that no compiler has given flags gets code that links either way.
@@ -137,7 +138,7 @@ impl<'a> Settler<'a> {
             may_use_red_zone: !has(FunctionFlags::NOREDZONE),
             may_use_jump_tables: !has(FunctionFlags::NO_JUMP_TABLES),
             needs_unwind_table: has(FunctionFlags::UWTABLE) || !has(FunctionFlags::NOUNWIND),
-            convention: self.target.description.convention_named(convention).ok_or_else(no_convention)? as u8,
+            convention: self.target.description.convention_named(convention, features).ok_or_else(no_convention)? as u8,
         };
         Ok(Job { global: id, options, mir })
     }

@@ -1,11 +1,12 @@
 //! Calling conventions and the stack frame.
 
-use super::{MaskId, PhysReg, Requirement, Ty};
+use super::{Features, MaskId, PhysReg, Requirement, Ty};
 
 #[derive(Debug, Default)]
 pub(crate) struct Convention {
     /// LLVM's names without their `cc`: `c`, `fast`, `cold`.
     pub names: Vec<Box<str>>,
+    pub requires: Requirement,
     pub arguments: Vec<RegisterList>,
     pub results: Vec<RegisterList>,
     /// The least size and alignment of a stack argument, in bytes.
@@ -35,14 +36,15 @@ bitflags::bitflags! {
 pub(crate) struct RegisterList {
     pub types: Vec<Ty>,
     pub registers: Vec<PhysReg>,
-    pub requires: Requirement,
 }
 
 impl super::Description {
-    /// The index of the convention that IR calls `name`, as in `fastcc`.
-    pub fn convention_named(&self, name: &str) -> Option<usize> {
+    /// The index of the first available convention that IR calls `name`, as in `fastcc`.
+    pub fn convention_named(&self, name: &str, features: Features) -> Option<usize> {
         let name = name.strip_suffix("cc").unwrap_or(name);
-        self.conventions.iter().position(|convention| convention.names.iter().any(|known| &**known == name))
+        self.conventions.iter().position(|convention| {
+            convention.requires.is_met(features) && convention.names.iter().any(|known| &**known == name)
+        })
     }
 }
 

@@ -72,12 +72,22 @@ pub(crate) struct Processor {
     pub features: Features,
 }
 
+/// A variant of the calling conventions, which a module names in its `target-abi` flag.
+#[derive(Debug)]
+pub(crate) struct Abi {
+    pub name: Box<str>,
+    pub features: Features,
+    /// When it serves a module that names none.
+    pub default_for: Requirement,
+}
+
 /// The features and processors that a description names.
 #[derive(Debug, Default)]
 pub(crate) struct FeatureTable {
     pub features: FxHashMap<Box<str>, Feature>,
     /// The first is the default.
     pub processors: Vec<Processor>,
+    pub abis: Vec<Abi>,
 }
 
 impl FeatureTable {
@@ -134,6 +144,19 @@ impl FeatureTable {
         match refused.first() {
             Some(name) => Err(Diagnostic::error(format!("the target feature `{name}` is not supported"))),
             None => Ok(features),
+        }
+    }
+
+    /// Adds the features of the named ABI, or of the first that suits the others.
+    pub fn with_abi(&self, features: Features, name: Option<&str>) -> Result<Features> {
+        let suits = |abi: &&Abi| name.map_or(abi.default_for.is_met(features), |name| *abi.name == *name);
+        match (self.abis.iter().find(suits), name) {
+            (Some(abi), _) => Ok(features.with(abi.features, true)),
+            (None, Some(name)) if !self.abis.is_empty() => {
+                Err(Diagnostic::error(format!("the ABI `{name}` is not supported"))
+                    .suggesting(name, self.abis.iter().map(|abi| &*abi.name)))
+            }
+            (None, _) => Ok(features),
         }
     }
 

@@ -187,6 +187,7 @@ pub(crate) struct Immediate {
     pub is_signed: bool,
     /// It is signed, but also takes the unsigned spelling of the same bits.
     pub is_either: bool,
+    pub is_nonzero: bool,
     pub alignment: u32,
 }
 
@@ -196,6 +197,7 @@ impl Immediate {
         let above = if self.is_signed { value >> (self.bits - 1) } else { value.checked_shr(self.bits).unwrap_or(0) };
         (above == 0 || self.is_signed && above == -1 || self.is_either && above == 1)
             && value & i64::from(self.alignment - 1) == 0
+            && (value != 0 || !self.is_nonzero)
     }
 }
 

@@ -63,6 +63,8 @@ pub(crate) struct Description {
     pub classes: IndexVec<ClassId, Class>,
     pub masks: IndexVec<MaskId, Mask>,
     pub reserved: RegSet,
+    /// A reserved register that always reads as 0, or `PhysReg::NONE`.
+    pub zero: PhysReg,
 
     pub immediates: IndexVec<ImmediateId, Immediate>,
     /// Entry 0 is `ModifierId::NONE`.

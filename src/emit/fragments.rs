@@ -6,7 +6,7 @@
 
 use super::encode::{Encoder, Reference, Referent, fits_signed};
 use super::forms::Machine;
-use super::survey::Survey;
+use super::survey::{Survey, is_silent};
 use super::{Emitter, error_in};
 use crate::description::{FormKind, Opcode, Traits};
 use crate::ir::{BlockAddressId, GlobalId};
@@ -143,7 +143,7 @@ impl<'a> Layout<'a> {
             self.directives.push((self.here(), function.cfi[cfi]));
         }
         let info = &forms.target[opcode];
-        if info.is(Traits::META | Traits::DEBUG) {
+        if is_silent(forms.target, opcode) {
             return Ok(());
         }
         let operands = &operands[..info.operands.len()];

@@ -4,8 +4,8 @@ use super::Emitter;
 use super::assembly::Text;
 use super::forms::{Forms, MOST_REWRITES, physical};
 use super::names::{Label, write_number, write_offset};
-use super::survey::Survey;
-use crate::description::{FormKind, ModifierId, Opcode, Piece, Position, Traits};
+use super::survey::{Survey, is_silent};
+use crate::description::{FormKind, ModifierId, Opcode, Piece, Position};
 use crate::mir::{Block, Cfi, Function, Inst, Operand, Symbol};
 use crate::support::Result;
 
@@ -104,7 +104,7 @@ impl Listing<'_> {
             (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) if self.function.options.needs_unwind_table => {
                 self.unwind_directive(text, self.function.cfi[cfi])
             }
-            _ if info.is(Traits::META | Traits::DEBUG) => Ok(()),
+            _ if is_silent(self.forms.target, opcode) => Ok(()),
             _ => self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES),
         }
     }

@@ -1,7 +1,7 @@
 //! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
 
 use super::{Emitter, error_in};
-use crate::description::{Instruction, Kind, Traits};
+use crate::description::{Description, Instruction, Kind, Opcode, Traits};
 use crate::ir::BlockAddressId;
 use crate::mir::{Block, ConstantId, Function, JumpTableId, Operand, Symbol};
 use crate::support::{IndexVec, Result};
@@ -16,6 +16,11 @@ pub(super) struct Survey {
     pub block_addresses: Vec<(BlockAddressId, Block)>,
     /// In bytes.
     pub alignment: u64,
+}
+
+/// Whether it leaves nothing in the code. A bundle's members follow its header.
+pub(super) fn is_silent(target: &Description, opcode: Opcode) -> bool {
+    target[opcode].is(Traits::META | Traits::DEBUG) || opcode == Opcode::BUNDLE
 }
 
 impl Emitter<'_> {
@@ -33,7 +38,7 @@ impl Emitter<'_> {
         };
         for inst in function.all_insts() {
             let info = &self.target[function[inst].opcode];
-            if !info.is(Traits::META | Traits::DEBUG) {
+            if !is_silent(self.target, function[inst].opcode) {
                 self.note_operands(function, info, function.operands(inst), &mut survey).map_err(|fault| {
                     self.error_at(function[inst].origin, format!("`{}` cannot be emitted: {fault}", info.name))
                 })?;

@@ -299,7 +299,10 @@ impl<'a> Cook<'a> {
 
     /// Makes a register operand acceptable as `class`, if narrowing its own class can.
     fn narrow(&mut self, operand: RegOperand, class: ClassId) -> bool {
-        let Some(register) = operand.reg.virt() else { return true };
+        let Some(register) = operand.reg.virt() else {
+            let zero = self.target.zero;
+            return operand.reg.phys() != Some(zero) || self.target[class].members.contains(zero);
+        };
         if operand.sub == SubIndex::WHOLE {
             return self.function.constrain(self.target, register, class);
         }

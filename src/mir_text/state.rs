@@ -34,10 +34,7 @@ impl State {
         match key {
             "level" => options.level = meaning_of(LEVELS, value)?,
             "features" => options.features = parse_features(target, value)?,
-            "convention" => {
-                let is_named = |names: &[Box<str>]| names.iter().any(|name| **name == *value);
-                options.convention = target.conventions.iter().position(|other| is_named(&other.names))? as u8;
-            }
+            "convention" => options.convention = target.convention_named(value, options.features)? as u8,
             "frame-pointer" => options.frame_pointer = meaning_of(FRAME_POINTERS, value)?,
             "red-zone" => options.may_use_red_zone = value.parse().ok()?,
             "jump-tables" => options.may_use_jump_tables = value.parse().ok()?,

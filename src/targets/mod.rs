@@ -1,11 +1,13 @@
 //! The built-in targets: each is description files, and the few hooks that a description cannot replace.
 
+mod riscv;
 pub(crate) mod x86_64;
 
 use crate::description::{self, Description};
 use crate::emit::EmitHooks;
 use crate::select::SelectHooks;
 use crate::support::{Diagnostic, Result, Source};
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -30,12 +32,16 @@ impl SelectHooks for Regular {}
 
 const NO_HOOKS: Hooks = Hooks { select: &Regular, emit: None };
 
-pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
-    names: &["x86-64", "x86_64", "amd64"],
-    main: "x86_64.target",
-    files: x86_64::FILES,
-    hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
-}];
+pub(crate) const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn {
+        names: &["x86-64", "x86_64", "amd64"],
+        main: "x86_64.target",
+        files: x86_64::FILES,
+        hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
+    },
+    BuiltIn { names: &["riscv64"], main: "riscv64.target", files: riscv::FILES_64, hooks: NO_HOOKS },
+    BuiltIn { names: &["riscv32"], main: "riscv32.target", files: riscv::FILES_32, hooks: NO_HOOKS },
+];
 
 /// Parts of a triple that mean another object format or ABI than those described.
 const FOREIGN: &[&str] =
@@ -48,9 +54,17 @@ pub struct Target {
     pub(crate) hooks: Hooks,
 }
 
-fn embedded(name: &str) -> Option<Arc<Source>> {
-    let mut files = BUILT_IN.iter().flat_map(|target| target.files);
-    files.find(|(file, _)| *file == name).map(|(file, text)| Source::new(*file, (*text).to_owned()))
+/// Finds built-in files. Targets use the same names for theirs, so those of the target last read from come first.
+#[derive(Default)]
+struct Embedded(Cell<Option<&'static BuiltIn>>);
+
+impl Embedded {
+    fn file(&self, name: &str) -> Option<Arc<Source>> {
+        let find = |target: &'static BuiltIn| Some((target, target.files.iter().find(|(file, _)| *file == name)?));
+        let (target, &(file, text)) = self.0.get().into_iter().chain(BUILT_IN).find_map(find)?;
+        self.0.set(Some(target));
+        Some(Source::new(file, text.to_owned()))
+    }
 }
 
 impl Target {
@@ -68,16 +82,19 @@ impl Target {
             let error = Diagnostic::error(format!("`{part}` in the triple `{triple}` is not supported"));
             return Err(error.with_note("lowr writes ELF, for each machine's usual ABI"));
         }
-        let read =
-            |name: &str| embedded(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")));
+        let embedded = Embedded::default();
+        let read = |name: &str| {
+            embedded.file(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")))
+        };
         Ok(Target { description: Arc::new(description::load(read(target.main)?, &read)?), hooks: target.hooks })
     }
 
     /// Loads a description. What it includes is looked for beside it, and then among the built-in files.
     pub fn from_file(path: &Path) -> Result<Target> {
+        let embedded = Embedded::default();
         let read = |name: &str| {
             let beside = path.with_file_name(name);
-            embedded(name).filter(|_| !beside.exists()).map_or_else(|| Source::read(&beside), Ok)
+            embedded.file(name).filter(|_| !beside.exists()).map_or_else(|| Source::read(&beside), Ok)
         };
         let description = description::load(Source::read(path)?, &read)?;
         // A description that builds on a built-in one needs its hooks.

@@ -28,14 +28,14 @@ pub(super) struct Template {
 }
 
 impl Loader<'_> {
-    pub(super) fn read_file(&mut self, source: Arc<Source>) -> Result<()> {
+    pub(super) fn read_file(&mut self, source: Arc<Source>, arguments: &mut Arguments) -> Result<()> {
         let (Ok(file), ..MAX_FILE) = (u8::try_from(self.target.files.len()), source.text.len()) else {
             return Err(Diagnostic::error("a description has at most 256 files, each under 16 MiB"));
         };
         self.target.files.push(Arc::clone(&source));
         let tokens = lex(&source.text, file, &mut self.words).map_err(|error| error.in_source(&source))?;
         let body = self.after_version(&tokens, file == 0)?;
-        self.expand(body, &mut Arguments::new())
+        self.expand(body, arguments)
     }
 
     /// An included file need not repeat the version.
@@ -242,7 +242,7 @@ impl Loader<'_> {
         let Some(name) = path.first().and_then(|&token| self.text(token).strip_prefix('"')) else {
             return Err(self.error(keyword, "expected a file's name in quotes after `include`"));
         };
-        let result = (self.includes.0)(name).and_then(|source| self.read_file(source));
+        let result = (self.includes.0)(name).and_then(|source| self.read_file(source, &mut arguments.clone()));
         result.map_err(|error| if error.line().is_some() { error } else { self.error(keyword, error.message()) })?;
         Ok(&tokens[1..])
     }

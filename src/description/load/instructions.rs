@@ -165,7 +165,10 @@ impl Loader<'_> {
     fn clause(&mut self, keyword: Token, opcode: Opcode, instruction: &mut Instruction) -> Result<()> {
         match keyword.word {
             Word::SYNTAX => instruction.syntax = self.syntax()?,
-            Word::ENCODING => instruction.encoding = self.encoding()?,
+            Word::ENCODING => {
+                instruction.relocations = self.relocations.get(&self.peek()).cloned().unwrap_or_default();
+                instruction.encoding = self.encoding()?;
+            }
             Word::MEANING => {
                 while self.has_more() {
                     instruction.meaning.push(self.meaning(&instruction.operands)?);

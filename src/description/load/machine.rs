@@ -3,7 +3,7 @@
 use super::Loader;
 use super::lexer::Token;
 use super::words::Word;
-use crate::description::{Convention, Feature, FeatureRole, Features, Processor, RegisterList, Ty};
+use crate::description::{Abi, Convention, Feature, FeatureRole, Features, Passing, Processor, RegisterList, Ty};
 use crate::support::Result;
 
 impl Loader<'_> {
@@ -81,13 +81,31 @@ impl Loader<'_> {
     /// Features and earlier processors, with all that they imply.
     fn feature_list(&mut self) -> Result<Features> {
         let mut all = Features::default();
-        for name in self.long_names(&[])? {
+        for name in self.long_names(&[Word::IF])? {
             let (table, text) = (&self.target.features, self.text(name));
             let found = table.features.get(text).map(Feature::switches_on).or_else(|| table.processor(text));
             let known = table.features.keys().map(|name| &**name);
             all = all.with(found.ok_or_else(|| self.unknown(name, "feature", known))?, true);
         }
         Ok(all)
+    }
+
+    pub(super) fn abi(&mut self) -> Result<()> {
+        let name = self.long_name()?;
+        let features = if self.eat(Word::ASSIGN) { self.feature_list()? } else { Features::default() };
+        let abi = Abi { name: self.text(name).into(), features, default_for: self.optional_requirement()? };
+        self.target.features.abis.push(abi);
+        Ok(())
+    }
+
+    pub(super) fn zero_register(&mut self) -> Result<()> {
+        let (name, register) = (self.token(), self.register_name()?);
+        self.target.zero = register;
+        if self.target.reserved.contains(register) {
+            Ok(())
+        } else {
+            Err(self.error(name, "reserve this register first"))
+        }
     }
 
     pub(super) fn processor(&mut self) -> Result<()> {
@@ -104,7 +122,10 @@ impl Loader<'_> {
     }
 
     pub(super) fn convention(&mut self, keyword: Token) -> Result<()> {
-        let mut convention = Convention { names: self.texts()?, slot: 1, ..Convention::default() };
+        const CLAUSES: &str = "arguments results slot preserves passes widest_direct";
+        let names = self.long_names(&[Word::IF])?.into_iter().map(|name| self.text(name).into()).collect();
+        let requires = self.optional_requirement()?;
+        let mut convention = Convention { names, requires, slot: 1, ..Convention::default() };
         let mut preserves = None;
         self.block(|loader, keyword| {
             match loader.text(keyword) {
@@ -112,7 +133,9 @@ impl Loader<'_> {
                 "results" => convention.results.push(loader.typed_registers()?),
                 "slot" => convention.slot = loader.power_of_two()?,
                 "preserves" => preserves = Some(loader.mask_name()?),
-                _ => return Err(loader.unknown(keyword, "clause", ["arguments", "results", "slot", "preserves"])),
+                "passes" => convention.passing |= loader.passing()?,
+                "widest_direct" => convention.widest_direct = Some(loader.short_number()?.into()),
+                _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
             }
             Ok(())
         })?;
@@ -121,10 +144,20 @@ impl Loader<'_> {
         Ok(())
     }
 
+    fn passing(&mut self) -> Result<Passing> {
+        let known: Vec<_> = Passing::all().iter_names().map(|(name, way)| (name.to_lowercase(), way)).collect();
+        let tokens = self.long_names(&[])?;
+        let way = |&token: &Token| {
+            let found = known.iter().find(|(name, _)| name == self.text(token)).map(|&(_, way)| way);
+            found.ok_or_else(|| self.unknown(token, "way of passing", known.iter().map(|(name, _)| &**name)))
+        };
+        tokens.iter().map(way).collect()
+    }
+
     fn typed_registers(&mut self) -> Result<RegisterList> {
         let types = self.types();
         self.expect(Word::IN)?;
-        Ok(RegisterList { types, registers: self.register_list()?, requires: Default::default() })
+        Ok(RegisterList { types, registers: self.register_list()? })
     }
 
     pub(super) fn frame(&mut self) -> Result<()> {

@@ -14,6 +14,7 @@ mod instructions;
 mod lexer;
 mod machine;
 mod operands;
+mod output;
 mod recipes;
 mod registers;
 mod rules;
@@ -44,7 +45,7 @@ pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result
     let mut loader = Loader { includes: Includes(read_include), ..Loader::default() };
     loader.declare_shared_opcodes();
     loader.declare_null_entries();
-    loader.read_file(Arc::clone(&source))?;
+    loader.read_file(Arc::clone(&source), &mut Vec::new())?;
     loader.read_forms()?;
     loader.finish_registers().and_then(|()| loader.check_machine()).map_err(|message| {
         Diagnostic::error(message).at(crate::support::Span::rest_of_line(&source, 0)).in_source(&source)
@@ -79,6 +80,8 @@ struct Loader<'a> {
     definitions: Vec<tree::Definition>,
     footprints: IndexVec<DefineId, instructions::Footprint>,
     formats: FxHashMap<Word, Rc<encoding::Format>>,
+    /// By format.
+    relocations: FxHashMap<Word, Vec<super::FieldRelocation>>,
     encoding_words: FxHashMap<Word, &'static str>,
     later: instructions::Later,
     /// Registers in a class of floats or vectors, whose type in a meaning comes from the context.
@@ -123,6 +126,11 @@ impl Loader<'_> {
             Word::ACTION => self.action(),
             Word::CONVENTION => self.convention(keyword),
             Word::FRAME => self.frame(),
+            Word::ELF => self.elf(),
+            Word::RELOCATION => self.relocation(),
+            Word::DIRECTIVE => self.directive(),
+            Word::ABI => self.abi(),
+            Word::ZERO_REGISTER => self.zero_register(),
             Word::ROUTINES => self.routines(),
             _ => {
                 let known = self.words.between(Word::STATEMENTS).chain(self.words.all(|entry| entry.is_template));

@@ -120,11 +120,13 @@ impl Loader<'_> {
         }
         let bits = self.number_in(1..=64)?;
         let alignment = if self.eat(Word::ALIGNED) { self.power_of_two()? } else { 1 };
+        let is_nonzero = self.eat(Word::NONZERO);
         let id = self.target.immediates.push(Immediate {
             name: self.text(name).into(),
             bits,
             is_signed,
             is_either,
+            is_nonzero,
             alignment,
         });
         self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Immediate(id))

@@ -32,17 +32,18 @@ known_words!(
     TARGET "target" FEATURE "feature" HARMLESS "harmless" REFUSED "refused" CPU "cpu" SUBREGISTER "subregister"
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
-    ACTION "action" CONVENTION "convention" FRAME "frame" ROUTINES "routines"
+    ACTION "action" CONVENTION "convention" FRAME "frame" ELF "elf" RELOCATION "relocation"
+    DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" ROUTINES "routines"
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
     MANUAL "manual" FOLDS "folds" ADDRESS "address"
-    COMMUTED "commuted" INVERSE "inverse" UNTIED "untied" LONG "long" SHORT "short" EXPANDS "expands" IMPLIES "implies"
-    IMPLIED "implied"
+    COMMUTED "commuted" INVERSE "inverse" UNTIED "untied" LONG "long" SHORT "short" EXPANDS "expands" EMITS "emits"
+    IMPLIES "implies" IMPLIED "implied"
 
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
     EARLY "early" TIED "tied" INTO "into" WITHOUT "without" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
-    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" BLANK "_"
+    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero" BLANK "_"
 );
 
 impl Word {

@@ -12,7 +12,7 @@ use super::legalise::{Bulk, Location};
 use crate::description::{Convention, Op, PhysReg, Ty};
 use crate::mir::{Access, Object, SlotKind, Symbol};
 use crate::support::Slice;
-use plan::{Home, Plan, Route, carrier};
+use plan::{Home, Plan, Route, carrier, registers_for};
 use smallvec::SmallVec;
 
 /// A `byval` argument longer than this is copied by a call.
@@ -87,7 +87,7 @@ impl<'a> Builder<'a> {
     /// Saves the integer argument registers that are left just below the stack arguments, so that the variable
     /// arguments are contiguous. Gives the address of the first.
     pub fn save_argument_registers(&mut self, used: &ArgumentsUsed) -> Value {
-        let (registers, pointer) = (self.registers_for(&self.own_convention().arguments, self.pointer), self.pointer);
+        let (registers, pointer) = (registers_for(&self.own_convention().arguments, self.pointer), self.pointer);
         let free: SmallVec<[PhysReg; 8]> = self.free_registers(used, registers).collect();
         if !free.is_empty() && self.target.frame.return_address_is_pushed {
             self.refuse(
@@ -195,7 +195,8 @@ impl<'a> Builder<'a> {
         let name = self.function.intern_name(name.to_owned().into());
         let (callee, results) = (self.symbol(Symbol::External(name), 0), [Passed::plain(result)]);
         let results = &results[..usize::from(result != Ty::VOID)];
-        let call = Call { callee, convention: 0, arguments: &arguments, is_variadic: false, results };
+        let convention = self.target.convention_named("c", self.function.options.features).unwrap_or_default();
+        let call = Call { callee, convention, arguments: &arguments, is_variadic: false, results };
         self.call(&call).first().copied().unwrap_or(Value::NONE)
     }
 

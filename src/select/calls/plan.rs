@@ -76,6 +76,10 @@ pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
     listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
 }
 
+pub(super) fn registers_for(lists: &[RegisterList], ty: Ty) -> &[PhysReg] {
+    lists.iter().find(|list| list.types.contains(&ty)).map_or(&[], |list| &list.registers)
+}
+
 impl Builder<'_> {
     fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
         match self.part_types(ty) {
@@ -108,7 +112,7 @@ impl Builder<'_> {
 
     fn place_one(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], passed: Passed) {
         let ty = passed.ty;
-        if !ty.is_scalar_int() && !self.is_legal(ty) && !self.registers_for(lists, ty).is_empty() {
+        if !ty.is_scalar_int() && !self.is_legal(ty) && !registers_for(lists, ty).is_empty() {
             self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
         }
         let route = self.route(convention, lists, &plan.used, passed);
@@ -121,7 +125,7 @@ impl Builder<'_> {
         self.register_types(carrier(lists, ty), &mut parts);
         for number in parts.chunks(if ty.is_vector() { 1 } else { parts.len() }) {
             let part = carrier(lists, number[0]);
-            let registers = self.registers_for(lists, part);
+            let registers = registers_for(lists, part);
             if number.len() == 2 && passed.is_variadic && convention.passing.contains(Passing::VARIADIC_PAIRS_ALIGNED) {
                 self.skip_odd_register(plan, registers);
             }
@@ -141,7 +145,7 @@ impl Builder<'_> {
         if is_wide || passed.copy.is_some() && passes(Passing::BYVAL_BY_ADDRESS) {
             return Route::ByAddress;
         }
-        let has_no_register = || self.free_registers(used, self.registers_for(lists, ty)).next().is_none();
+        let has_no_register = || self.free_registers(used, registers_for(lists, ty)).next().is_none();
         let is_integer = ty.is_float()
             && !ty.is_vector()
             && (passed.is_variadic && passes(Passing::VARIADIC_FLOATS_AS_INTEGERS)
@@ -156,12 +160,6 @@ impl Builder<'_> {
             Route::AsInteger => Passed::plain(passed.ty.as_int()),
             Route::ByAddress => Passed::plain(self.pointer),
         }
-    }
-
-    pub(super) fn registers_for<'l>(&self, lists: &'l [RegisterList], ty: Ty) -> &'l [PhysReg] {
-        let features = self.function.options.features;
-        let list = lists.iter().find(|list| list.types.contains(&ty) && list.requires.is_met(features));
-        list.map_or(&[], |list| &list.registers)
     }
 
     pub(super) fn free_registers(&self, used: &ArgumentsUsed, registers: &[PhysReg]) -> impl Iterator<Item = PhysReg> {

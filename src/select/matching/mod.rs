@@ -14,7 +14,7 @@ pub(super) use matcher::{Matcher, is_local};
 
 use super::graph::{Detail, Graph, Placement, Value};
 use super::legalise::Legality;
-use crate::description::{ActionKind, Description, Op, Opcode};
+use crate::description::{ActionKind, ClassId, Description, Op, Opcode};
 use crate::mir::{At, Block, ConstantId, Env, Function, Operand, Origin, Reg, Symbol, VReg};
 use crate::support::{BitSet, Result};
 use usage::Usage;
@@ -130,6 +130,10 @@ impl Walk<'_> {
     fn demand(&mut self, value: Value) -> Result<Operand> {
         if self.graph[value].placement != Placement::Floating {
             return Ok(Operand::read(self.register_of(value)));
+        }
+        let has_zero = |class: ClassId| self.target[class].members.contains(self.target.zero);
+        if self.graph.number(value) == Some(0) && self.legality.class(self.graph[value].ty).is_some_and(has_zero) {
+            return Ok(Operand::read(self.target.zero));
         }
         let register = self.new_register(value);
         self.select(value, register.into())?;

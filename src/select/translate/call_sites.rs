@@ -43,11 +43,16 @@ impl Translator<'_> {
             arguments.extend(passed.zip(leaves));
         }
         let callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
-        let convention = self.builder.target.convention_named(details.convention.0).unwrap_or_else(|| {
-            let message = format!("{} has no calling convention `{}`", self.builder.target.name, details.convention.0);
-            self.builder.refuse(Ty::VOID, message);
-            0
-        });
+        let convention = self
+            .builder
+            .target
+            .convention_named(details.convention.0, self.builder.function.options.features)
+            .unwrap_or_else(|| {
+                let message =
+                    format!("{} has no calling convention `{}`", self.builder.target.name, details.convention.0);
+                self.builder.refuse(Ty::VOID, message);
+                0
+            });
         let results = self.passed(&details.result);
         lower(
             self,
