@@ -45,7 +45,7 @@ impl Layout {
             layout.realignment = function.frame.objects.iter().map(|object| i64::from(object.alignment)).max();
         }
         let mut depth = layout.place_saved(function, target, survey);
-        let is_large = extent + depth + layout.realignment.unwrap_or(0) + 2 * word > survey.reach;
+        let is_large = extent + depth + survey.pushed + layout.realignment.unwrap_or(0) + 2 * word > survey.reach;
         let emergency = is_large.then(|| function.frame.allocate(SlotKind::Spill, word as u64, word as u32));
         locals.splice(..0, emergency);
         // The densest objects go nearest to the register that addresses them.

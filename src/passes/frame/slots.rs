@@ -101,7 +101,7 @@ fn is_push(function: &Function, target: &Description, inst: Inst) -> bool {
 }
 
 /// If a call's arguments are pushed, as llc's may be: how many, and the closing bracket.
-fn count_pushes(function: &Function, target: &Description, start: Inst) -> Option<(i64, Inst)> {
+pub(super) fn count_pushes(function: &Function, target: &Description, start: Inst) -> Option<(i64, Inst)> {
     let mut pushes = 0;
     for inst in std::iter::successors(Some(start), |&inst| function.next(inst)) {
         if target[function[inst].opcode].is(Traits::CALL_END) {

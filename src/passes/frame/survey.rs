@@ -1,5 +1,6 @@
 //! One walk over a function that finds all it needs of its frame.
 
+use super::slots::count_pushes;
 use crate::analysis::add_written_units;
 use crate::description::{Description, Immediate, Kind, Traits, UnitSet};
 use crate::mir::{Block, Function, Inst, Operand, StackSlot};
@@ -10,8 +11,9 @@ pub(super) struct Survey {
     pub written: UnitSet,
     /// Tail calls do not count.
     pub has_calls: bool,
-    /// The most bytes of stack arguments that a call takes.
+    /// The most bytes of arguments that a call stores into the frame, and that one pushes below it.
     pub outgoing: i64,
+    pub pushed: i64,
     pub references: IndexVec<StackSlot, u32>,
     /// The largest frame whose slots every instruction can reach by its own offset.
     pub reach: i64,
@@ -41,8 +43,11 @@ impl Survey {
                 self.users.insert(function.block_of(inst));
             }
         }
-        if info.is(Traits::CALL_START) {
-            self.outgoing = self.outgoing.max(argument_bytes(function, inst));
+        let bytes = if info.is(Traits::CALL_START) { argument_bytes(function, inst) } else { 0 };
+        if bytes > 0 && count_pushes(function, target, inst).is_some() {
+            self.pushed = self.pushed.max(bytes);
+        } else {
+            self.outgoing = self.outgoing.max(bytes);
         }
         let mut is_site = info.is(Traits::CALL_START | Traits::CALL_END);
         for (at, operand) in operands.iter().enumerate() {
