@@ -113,7 +113,7 @@ const REFUSED_FUNCTION_ATTRIBUTES: &str = "ssp sspstrong sspreq safestack shadow
     instrument-function-exit instrument-function-entry-inlined instrument-function-exit-inlined function-instrument \
     xray-instruction-threshold naked interrupt no_caller_saved_registers no_callee_saved_registers strictfp \
     use-soft-float no-realign-stack jumptable presplitcoroutine mips16 micromips long-call sign-return-address \
-    branch-target-enforcement dontcall-error dontcall-warn";
+    branch-target-enforcement";
 
 fn is_listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)

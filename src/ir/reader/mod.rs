@@ -20,6 +20,8 @@ mod module;
 mod operation;
 mod resolve;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub(crate) use body::BodyReader;

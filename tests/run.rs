@@ -1,0 +1,233 @@
+//! Execution tests: a program compiled by lowr must print what clang's own build of it prints.
+//!
+//! There is a test for each target, program and build. The programs are the files under `tests/run/`, some from
+//! Csmith, and some that make calls with random signatures between lowr's code and clang's.
+
+#[path = "generate/signatures.rs"]
+mod signatures;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::{env, fs};
+
+struct Target {
+    name: &'static str,
+    triple: &'static str,
+    /// Empty for the host.
+    emulator: &'static str,
+    clang_flags: &'static str,
+    lowr_flags: &'static str,
+    link_flags: &'static str,
+    has_gnu_ld: bool,
+}
+
+const TARGETS: &[Target] = &[Target {
+    name: "x86_64",
+    triple: "x86_64-linux-gnu",
+    emulator: "",
+    clang_flags: "",
+    lowr_flags: "",
+    link_flags: "-lm -pthread",
+    has_gnu_ld: true,
+}];
+
+/// One way from source to executable.
+struct Build {
+    name: &'static str,
+    clang_flags: &'static str,
+    lowr_flags: &'static str,
+    through_assembly: bool,
+    position_independent: bool,
+    prefers_gnu_ld: bool,
+}
+
+const PLAIN: Build = Build {
+    name: "O2",
+    clang_flags: "-O2",
+    lowr_flags: "-O2",
+    through_assembly: false,
+    position_independent: true,
+    prefers_gnu_ld: false,
+};
+
+/// Both of lowr's levels meet optimised and unoptimised IR, both kinds of output and both relocation models.
+const BUILDS: &[Build] = &[
+    PLAIN,
+    Build { name: "O0", clang_flags: "-O0", lowr_flags: "-O0", prefers_gnu_ld: true, ..PLAIN },
+    Build { name: "O1-static", clang_flags: "-O1", position_independent: false, prefers_gnu_ld: true, ..PLAIN },
+    Build { name: "O3-asm", clang_flags: "-O3 -fno-omit-frame-pointer", through_assembly: true, ..PLAIN },
+    Build {
+        name: "O2-then-O0-asm-static",
+        lowr_flags: "-O0",
+        through_assembly: true,
+        position_independent: false,
+        ..PLAIN
+    },
+    Build { name: "O0-then-O2", clang_flags: "-O0 -Xclang -disable-O0-optnone -fomit-frame-pointer", ..PLAIN },
+    Build {
+        name: "Os-debug-sections",
+        clang_flags: "-Os -g -fno-discard-value-names",
+        lowr_flags: "-O2 -regalloc=fast -function-sections -data-sections",
+        ..PLAIN
+    },
+];
+
+/// Their programs finish at once, which not all of Csmith's do.
+const CSMITH_SEEDS: [u64; 4] = [1, 2, 3, 4];
+const SIGNATURE_SEEDS: [u64; 3] = [1, 2, 3];
+
+#[derive(Clone)]
+enum Origin {
+    File(PathBuf),
+    Csmith(u64),
+    Signatures(u64),
+}
+
+/// A program that is ready to be built for one target.
+struct Program {
+    source: PathBuf,
+    /// From the source's `CFLAGS:` line.
+    flags: String,
+    /// An object that clang compiled, to link with.
+    peer: Option<PathBuf>,
+    expected: String,
+}
+
+fn main() {
+    let mut trials = Vec::new();
+    for target in TARGETS {
+        for (name, origin) in origins() {
+            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run").join(target.name).join(&name);
+            let program = Arc::new(OnceLock::new());
+            for build in BUILDS {
+                let (origin, folder, program) = (origin.clone(), folder.clone(), Arc::clone(&program));
+                trials.push(Trial::test(format!("{}/{name}/{}", target.name, build.name), move || {
+                    let program = program.get_or_init(|| prepare(&origin, target, &folder));
+                    check(program.as_ref().map_err(Failed::clone)?, target, build, &folder)
+                }));
+            }
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn origins() -> Vec<(String, Origin)> {
+    let mut origins = Vec::new();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/run")).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_name().unwrap().to_string_lossy().into_owned();
+        if !name.ends_with(".h") && !name.ends_with(".peer.c") {
+            origins.push((name, Origin::File(path)));
+        }
+    }
+    origins.sort_by(|a, b| a.0.cmp(&b.0));
+    origins.extend(CSMITH_SEEDS.map(|seed| (format!("csmith-{seed}"), Origin::Csmith(seed))));
+    origins.extend(SIGNATURE_SEEDS.map(|seed| (format!("signatures-{seed}"), Origin::Signatures(seed))));
+    origins
+}
+
+fn prepare(origin: &Origin, target: &Target, folder: &Path) -> Result<Program, Failed> {
+    fs::create_dir_all(folder)?;
+    let source = write_source(origin, folder)?;
+    let text = fs::read_to_string(&source)?;
+    let flags = text.lines().find_map(|line| line.strip_prefix("// CFLAGS:")).unwrap_or_default().to_owned();
+    let (peer_source, peer) = (source.with_extension("peer.c"), folder.join("peer.o"));
+    let peer = peer_source.exists().then_some(peer);
+    if let Some(peer) = &peer {
+        run(clang(target, &format!("-O1 -fPIC -c {flags}")).arg(&peer_source).arg("-o").arg(peer))?;
+    }
+    let reference = folder.join("reference");
+    let link_flags = target.link_flags.split_whitespace();
+    run(clang(target, &format!("-fuse-ld=lld {flags}"))
+        .arg(&source)
+        .args(&peer)
+        .args(link_flags)
+        .arg("-o")
+        .arg(&reference))?;
+    let expected = run(tool(target.emulator).arg(&reference))?;
+    if expected.is_empty() {
+        return Err("the program prints nothing to compare".into());
+    }
+    Ok(Program { source, flags, peer, expected })
+}
+
+fn write_source(origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
+    let source = folder.join("program.c");
+    match *origin {
+        Origin::File(ref path) => return Ok(path.clone()),
+        Origin::Csmith(seed) => {
+            let text = run(tool(&format!("csmith --no-argc --seed {seed}")).current_dir(folder))?;
+            fs::write(&source, format!("// CFLAGS: -I/usr/include/csmith\n{text}"))?;
+        }
+        Origin::Signatures(seed) => {
+            let [ours, theirs] = signatures::both_sides(seed);
+            fs::write(&source, ours)?;
+            fs::write(source.with_extension("peer.c"), theirs)?;
+        }
+    }
+    Ok(source)
+}
+
+fn check(program: &Program, target: &Target, build: &Build, folder: &Path) -> Result<(), Failed> {
+    let executable = folder.join(build.name);
+    let object = compile(&emit_ir(program, target, build, &executable)?, target, build, &executable)?;
+    let linker = if build.prefers_gnu_ld && target.has_gnu_ld { "bfd" } else { "lld" };
+    let model = if build.position_independent { "" } else { "-no-pie" };
+    let mut link = clang(target, &format!("-fuse-ld={linker} -Wl,--fatal-warnings {model}"));
+    run(link.arg(object).args(&program.peer).args(target.link_flags.split_whitespace()).arg("-o").arg(&executable))?;
+    let printed = run(tool(target.emulator).arg(&executable))?;
+    if printed == program.expected {
+        return Ok(());
+    }
+    let difference = similar::TextDiff::from_lines(&program.expected, &printed).unified_diff().to_string();
+    let start: Vec<_> = difference.lines().take(30).collect();
+    Err(format!("{} differs from clang's build (-):\n{}", executable.display(), start.join("\n")).into())
+}
+
+fn emit_ir(program: &Program, target: &Target, build: &Build, stem: &Path) -> Result<PathBuf, Failed> {
+    if program.source.extension().is_some_and(|extension| extension == "ll") {
+        return Ok(program.source.clone());
+    }
+    let (ir, model) = (stem.with_extension("ll"), if build.position_independent { "-fPIC" } else { "-fno-pic" });
+    let flags = format!("-S -emit-llvm {model} {} {}", build.clang_flags, program.flags);
+    run(clang(target, &flags).arg(&program.source).arg("-o").arg(&ir))?;
+    Ok(ir)
+}
+
+fn compile(ir: &Path, target: &Target, build: &Build, stem: &Path) -> Result<PathBuf, Failed> {
+    let (object, assembly) = (stem.with_extension("o"), stem.with_extension("s"));
+    let (kind, output) = if build.through_assembly { ("asm", &assembly) } else { ("obj", &object) };
+    let model = if build.position_independent { "pic" } else { "static" };
+    let flags = format!(
+        "-mtriple={} -filetype={kind} -relocation-model={model} -verify-machineinstrs {} {}",
+        target.triple, target.lowr_flags, build.lowr_flags
+    );
+    let lowr = env::var_os("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into());
+    run(tool("").arg(lowr).args(flags.split_whitespace()).arg(ir).arg("-o").arg(output))?;
+    if build.through_assembly {
+        run(clang(target, "-c").arg(&assembly).arg("-o").arg(&object))?;
+    }
+    Ok(object)
+}
+
+fn clang(target: &Target, flags: &str) -> Command {
+    tool(&format!("clang-22 -w --target={} {} {flags}", target.triple, target.clang_flags))
+}
+
+/// The time limit turns a hang into a failure.
+fn tool(words: &str) -> Command {
+    let mut command = Command::new("timeout");
+    command.arg("120").args(words.split_whitespace()).stdin(Stdio::null());
+    command
+}
+
+fn run(command: &mut Command) -> Result<String, Failed> {
+    let done = command.output()?;
+    if !done.status.success() {
+        let words: Vec<_> = command.get_args().skip(1).map(|word| word.to_string_lossy()).collect();
+        return Err(format!("{}\n{}\n{}", words.join(" "), done.status, String::from_utf8_lossy(&done.stderr)).into());
+    }
+    Ok(String::from_utf8_lossy(&done.stdout).into_owned())
+}
