@@ -124,12 +124,17 @@ impl Generator {
         };
         match self.rng.u8(..16) {
             0..=7 if ty.bits == 1 && self.rng.bool() => self.comparison(ty, depth),
+            0..=1 if !ty.is_float && ty.bits <= 32 => self.promoted(ty, depth),
             0..=5 if ty.is_float => self.float_arithmetic(ty, depth),
             0..=5 => self.arithmetic(ty, depth),
             6..=8 => self.conversion(ty, depth),
             9..=10 => self.shuffle(ty, depth),
             11 => {
-                let (mask, yes, no) = (self.comparison(ty.int(1), depth), self.value(ty, depth), self.value(ty, 0));
+                let (mask, mut yes, no) = (self.comparison(ty.int(1), depth), self.value(ty, depth), self.value(ty, 0));
+                if !ty.is_float && self.rng.bool() {
+                    let (op, sides) = (self.word("add sub or xor"), self.pick(&[(&yes, &no), (&no, &yes)]));
+                    yes = self.emit(format!("{op} {ty} {}, {}", sides.0, sides.1));
+                }
                 self.emit(format!("select {} {mask}, {ty} {yes}, {ty} {no}", ty.int(1)))
             }
             12..=13 => self.insertions(ty, depth),
@@ -197,6 +202,40 @@ impl Generator {
             }
             _ => self.call(op, ty, ty, &[(ty, &a), (ty, &b)]),
         }
+    }
+
+    /// Arithmetic in wider lanes as C's promotions write it, and near misses.
+    fn promoted(&mut self, ty: Ty, depth: u32) -> String {
+        let wide = ty.int(self.pick(&[2 * ty.bits.max(4), 64]).next_power_of_two());
+        let usual = self.word("zext zext sext");
+        let [a, b] = [depth, 0].map(|depth| {
+            let (narrow, extension) =
+                (ty.int(self.pick(&[ty.bits, ty.bits, ty.bits.min(8)])), self.pick(&[usual, usual, "zext"]));
+            let value = self.value(narrow, depth);
+            match narrow == wide || self.rng.u8(..5) == 0 {
+                true => self.value(wide, 0),
+                false => self.emit(format!("{extension} {narrow} {value} to {wide}")),
+            }
+        });
+        let most = (1i64 << ty.bits) - 1;
+        let number = |number: i64| format!("splat ({} {number})", wide.element());
+        let steps = match self.rng.u8(..9) {
+            0 => vec![("mul", b), ("lshr", number(ty.bits.into()))],
+            1 => vec![("mul", b), ("ashr", number(3))],
+            2 => vec![("add", b), ("add", number(1)), ("lshr", number(1))],
+            3 => vec![("add", number(1)), ("add", b), ("lshr", number(1))],
+            4 => vec![("usub.sat", if self.rng.bool() { b } else { self.splat(wide, 0) })],
+            5 => vec![("sub", b), ("abs", "false".into())],
+            6 => vec![("sub", b), ("smax", number(0)), (self.word("umin smin"), number(most))],
+            7 => vec![("mul", b), (self.word("umin smin"), number(most)), ("smax", number(0))],
+            _ => vec![("mul", b), ("smin", number(most / 2)), ("smax", number(!(most / 2)))],
+        };
+        let result = steps.into_iter().fold(a, |a, (op, b)| match op {
+            "abs" => self.call(op, wide, wide, &[(wide, &a), (ty.element().int(1), &b)]),
+            "usub.sat" | "smin" | "smax" | "umin" => self.call(op, wide, wide, &[(wide, &a), (wide, &b)]),
+            _ => self.emit(format!("{op} {wide} {a}, {b}")),
+        });
+        self.emit(format!("trunc {wide} {result} to {ty}"))
     }
 
     fn float_arithmetic(&mut self, ty: Ty, depth: u32) -> String {

@@ -66,6 +66,8 @@ operators! {
         ZipLow "zip_low" ZipHigh "zip_high"
         /// The whole unsigned product of the lower halves of two lanes.
         MulLowHalves "mul_low_halves"
+        /// Half the unsigned sum, rounded up.
+        UAverage "uaverage"
         /// `look_up(table, indices)`
         LookUp "look_up"
     }

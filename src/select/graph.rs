@@ -160,6 +160,8 @@ pub(crate) struct Graph {
     pub numbering: FxHashMap<Operation, Value>,
     /// The scalars, in `lists`, of the legal vectors that were built from them.
     pub built_from: FxHashMap<Value, Slice>,
+    /// The vector operation that a node stands for, if it had to be rewritten.
+    pub requested: FxHashMap<Value, Operation>,
 }
 
 impl Graph {
@@ -169,6 +171,7 @@ impl Graph {
         self.numbering.clear();
         self.numbering.shrink_to(usual_size.max(256));
         self.built_from = FxHashMap::default();
+        self.requested = FxHashMap::default();
         self.nodes.clear();
         self.blocks.clear();
         self.order.clear();

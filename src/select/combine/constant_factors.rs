@@ -26,6 +26,11 @@ impl Builder<'_> {
         if factor == -1 {
             return Some(self.negate(a));
         }
+        // Few machines multiply vectors as fast as they shift and add them once.
+        if ty.is_vector() {
+            return (factor > 0 && (factor.count_ones() == 2 || factor.trailing_ones() == factor.count_ones()))
+                .then(|| self.sum_of_shifts(a, factor));
+        }
         // Without a multiplier, a short sum of shifts beats a loop or a call.
         let product = Operation::new(Op::Mul, ty, &[a, self.constant(ty, factor)]);
         let lacks_multiplier = ty == self.legality.widest_int && !self.is_selectable(product);
@@ -36,7 +41,7 @@ impl Builder<'_> {
     fn sum_of_shifts(&mut self, a: Value, factor: i64) -> Value {
         let mut sum = self.constant(self[a].ty, 0);
         let mut rest = i128::from(factor);
-        while rest != 0 && rest.trailing_zeros() < self[a].ty.bits() {
+        while rest != 0 && rest.trailing_zeros() < self[a].ty.element_bits() {
             let position = rest.trailing_zeros();
             let digit = 2 - (rest >> position & 3);
             let term = self.immediate(Op::Shl, a, position.into());

@@ -20,6 +20,11 @@ const MAX_SYMBOL_OFFSET: i64 = 1 << 24;
 impl Builder<'_> {
     pub(super) fn simplify(&mut self, operation: Operation) -> Option<Value> {
         let Operation { op, ty, args: [a, b, c], .. } = operation;
+        if ty.is_vector()
+            && let Some(narrowed) = self.vector_idiom(operation)
+        {
+            return Some(narrowed);
+        }
         match op.shape() {
             Shape::Convert => self.simplify_conversion(op, ty, a),
             _ if ty.is_float() => None,

@@ -36,7 +36,7 @@ impl Builder<'_> {
         }
         self.expanding(comparison, |builder| match form {
             _ if cond.is_about_overflow() => Some(builder.expand_overflow(cond, a, b)),
-            _ if ty.is_vector() => builder.legalise_vector(comparison),
+            _ if ty.is_vector() => Some(builder.legalise_vector(comparison)),
             Form::Promoted(wide) => Some(builder.compare_promoted(cond, a, b, wide)),
             Form::Halves(half) => Some(builder.compare_halves(cond, a, b, half)),
             _ => Some(builder.compare_soft(cond, a, b)),
@@ -191,7 +191,7 @@ impl Builder<'_> {
         let ty = self[yes].ty;
         let operation = Operation::new(Op::Select, ty, &[condition, yes, no]);
         if self[condition].ty.is_vector() {
-            return self.expanding(operation, |builder| builder.legalise_vector(operation));
+            return self.expanding(operation, |builder| Some(builder.legalise_vector(operation)));
         }
         let test = self.as_comparison(condition);
         match (self.graph.number(test), self.graph.number(yes), self.graph.number(no)) {

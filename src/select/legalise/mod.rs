@@ -29,7 +29,7 @@ impl Builder<'_> {
         let Operation { op, ty, args: [a, ..], .. } = operation;
         let from = self[a].ty;
         match op {
-            _ if ty.is_vector() || from.is_vector() => self.legalise_vector(operation),
+            _ if ty.is_vector() || from.is_vector() => Some(self.legalise_vector(operation)),
             Op::Bitcast => Some(self.legalise_bitcast(ty, a)),
             _ if ty.is_float() || from.is_float() => self.expand_float(operation),
             _ if op.shape() == Shape::Convert => self.legalise_resize(op, ty, a),

@@ -39,7 +39,7 @@ impl Builder<'_> {
     /// Part `index` of a value of an illegal type; `ty` is the part's type.
     pub(in crate::select) fn part(&mut self, value: Value, index: usize, ty: Ty) -> Value {
         match (self[value].op, self.graph.number(value)) {
-            (Op::Parts, _) if ty.is_vector() && self[value].ty.element() == Ty::I1 => self.mask_as(ty, value),
+            _ if ty.is_vector() && self[value].ty.element() == Ty::I1 => self.mask_as(ty, value),
             (Op::Parts, _) => self.graph.parts(value)[index],
             (Op::Compare, _) => self.comparison_as_integer(value, ty),
             (_, Some(number)) if self[value].ty == Ty::I1 => self.constant(ty, number & 1),

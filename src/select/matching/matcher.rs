@@ -181,6 +181,8 @@ impl<'a> Matcher<'a> {
         }
         let is_only_use = self.usage.is_some_and(|usage| usage[value].count == 1 && usage[value].register.is_none());
         let may_fold = match (node.placement, node.op) {
+            // Most vector constants serve loops, and only a load of their own can be hoisted.
+            (Placement::Floating, Op::Load) => !node.ty.is_vector(),
             (Placement::Floating, _) => true,
             (Placement::Effect, _) => false,
             (_, Op::Trunc | Op::AnyExt) => self.usage.is_some(),

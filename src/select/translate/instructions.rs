@@ -148,6 +148,7 @@ impl Translator<'_> {
                     .collect();
                 self.builder.assemble(ty, &parts)
             }
+            _ if ty.is_vector() => self.builder.define_lanes(value),
             _ => value,
         }
     }

@@ -67,11 +67,38 @@ impl Builder<'_> {
             let amount = self.resize(Op::ZExt, Ty::I32, amount);
             return self.shift_all(op, a, amount);
         }
-        let (ty, amounts) = (self[a].ty, self.known_lanes(amounts).filter(|_| op == Op::Shl)?);
-        let one = self.constant(ty.element(), 1);
-        let factors: Values = amounts.into_iter().map(|amount| self.binary(Op::Shl, one, amount)).collect();
-        let factors = self.build_register(ty, &factors);
-        self.attempt(Op::Mul, ty, &[a, factors])
+        let ty = self[a].ty;
+        if op == Op::Shl
+            && self.has(Op::Mul, ty)
+            && let Some(factors) = self.powers_of_two(amounts)
+        {
+            return Some(self.binary(Op::Mul, a, factors));
+        }
+        // With few lanes, shift the whole register for each.
+        let place = |lane: usize| {
+            let amount = self.take_lane(amounts, lane);
+            let amount = self.resize(Op::ZExt, Ty::I32, amount);
+            Some(Some((self.shift_all(op, a, amount)?, lane)))
+        };
+        let places: Vec<_> = (ty.lanes() <= 4).then_some(0..ty.lanes() as usize)?.map(place).collect::<Option<_>>()?;
+        Some(self.gather_register(ty, &places))
+    }
+
+    fn powers_of_two(&mut self, powers: Value) -> Option<Value> {
+        let ty = self[powers].ty;
+        if let Some(powers) = self.known_lanes(powers) {
+            let one = self.constant(ty.element(), 1);
+            let factors: Values = powers.into_iter().map(|power| self.binary(Op::Shl, one, power)).collect();
+            return Some(self.build_register(ty, &factors));
+        }
+        // Add each to the exponent of a float. Starting from -1 keeps the last power in the signed range.
+        let floats =
+            Some(ty.with_element(Ty::F32)).filter(|&floats| ty.element() == Ty::I32 && self.is_legal(floats))?;
+        let exponents = self.immediate(Op::Shl, powers, (f32::MANTISSA_DIGITS - 1).into());
+        let bits = self.immediate(Op::Add, exponents, (-1f32).to_bits().into());
+        let negative = self.cast(floats, bits);
+        let negative = self.attempt(Op::FloatToSInt, ty, &[negative])?;
+        Some(self.negate(negative))
     }
 
     fn shift_all(&mut self, op: Op, a: Value, amount: Value) -> Option<Value> {

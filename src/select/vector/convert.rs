@@ -8,12 +8,18 @@ use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::{Placement, Value};
 
+/// An odd one out stands with itself.
+fn pairs(registers: &[Value]) -> impl Iterator<Item = [Value; 2]> {
+    registers.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]])
+}
+
 impl Builder<'_> {
     pub(super) fn convert_lanes(&mut self, op: Op, to: Ty, a: Value) -> Option<Value> {
         use Op::*;
         let from = self[a].ty;
         if op == Trunc && self.is_mask(to) {
-            return self.held_in(from).map(|_| self.assemble(to, &[a]));
+            let filled = self.held_in(from).map(|_| self.fill_from_lowest_bit(a))?;
+            return Some(self.mask_from(filled));
         }
         if self.is_mask(from) && matches!(op, SExt | AnyExt | ZExt) {
             // As a negation, a sum of these becomes a difference.
@@ -99,10 +105,7 @@ impl Builder<'_> {
             && wide != last
         {
             let narrow = self.with_lanes_of(wide, wide.element_bits() / 2)?;
-            let pairs = |registers: &Values| -> Vec<[Value; 2]> {
-                registers.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]).collect()
-            };
-            let shuffled = pairs(&registers).into_iter().map(|pair| self.even_lanes(narrow, pair));
+            let shuffled = pairs(&registers).map(|pair| self.even_lanes(narrow, pair));
             if let Some(shuffled) = shuffled.collect() {
                 registers = shuffled;
                 continue;
@@ -113,10 +116,18 @@ impl Builder<'_> {
                 }
             }
             fit = true;
-            let op = if is_unsigned && narrow == last { Op::PackUnsigned } else { Op::PackSigned };
-            registers = pairs(&registers).iter().map(|pair| self.attempt(op, narrow, pair)).collect::<Option<_>>()?;
+            registers =
+                self.pack_registers(&registers, last, if is_unsigned { Op::PackUnsigned } else { Op::PackSigned })?;
         }
         Some(registers)
+    }
+
+    /// Halves the width of the lanes with signed saturation, or with `final_pack` if that makes a `last`.
+    pub(super) fn pack_registers(&mut self, registers: &[Value], last: Ty, final_pack: Op) -> Option<Values> {
+        let wide = self[registers[0]].ty;
+        let narrow = self.with_lanes_of(wide, wide.element_bits() / 2)?;
+        let op = if narrow == last { final_pack } else { Op::PackSigned };
+        pairs(registers).map(|pair| self.attempt(op, narrow, &pair)).collect()
     }
 
     fn even_lanes(&mut self, narrow: Ty, pair: [Value; 2]) -> Option<Value> {

@@ -39,6 +39,17 @@ impl Builder<'_> {
         }
     }
 
+    /// Puts zeros in those lanes of a register that are known to be undefined.
+    pub(in crate::select) fn define_lanes(&mut self, register: Value) -> Value {
+        let ty = self[register].ty;
+        let has_gaps = |lanes: &Values, builder: &Self| lanes.iter().any(|&lane| builder[lane].op == Op::Undef);
+        let Some(lanes) = self.known_lanes(register).filter(|lanes| has_gaps(lanes, self)) else { return register };
+        let zero = self.constant(ty.element(), 0);
+        let lanes: Values =
+            lanes.into_iter().map(|lane| if self[lane].op == Op::Undef { zero } else { lane }).collect();
+        self.build_vector(ty, &lanes)
+    }
+
     /// The scalar that is known to be in every defined lane of a vector.
     pub(super) fn repeated_lane(&mut self, vector: Value) -> Option<Value> {
         self.held_in(self[vector].ty)?;

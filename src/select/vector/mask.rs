@@ -28,7 +28,7 @@ impl Builder<'_> {
     /// The wrapped vector, filled or not.
     pub(super) fn mask_bits(&mut self, mask: Value) -> Value {
         match self.form(self[mask].ty) {
-            Form::Mask(usual) if self[mask].op != Op::Parts => self.part(mask, 0, usual),
+            Form::Mask(usual) if self[mask].op != Op::Parts => self.mask_as(usual, mask),
             _ => self[mask].args[0],
         }
     }
@@ -36,9 +36,16 @@ impl Builder<'_> {
     /// The wrapped vector, filled.
     pub(super) fn own_mask(&mut self, mask: Value) -> Value {
         let bits = self.mask_bits(mask);
-        if self[mask].op != Op::Parts || self[mask].narrow == Ty::I1 {
-            return bits;
+        // The inputs of a phi were filled on their way in.
+        let (is_wrapped, first) = (self[mask].op == Op::Parts, self.registers(bits)[0]);
+        if is_wrapped && self[mask].narrow != Ty::I1 && self[first].op != Op::Phi {
+            self.fill_from_lowest_bit(bits)
+        } else {
+            bits
         }
+    }
+
+    pub(super) fn fill_from_lowest_bit(&mut self, bits: Value) -> Value {
         let lowest = self.immediate(Op::And, bits, 1);
         self.negate(lowest)
     }
@@ -46,7 +53,8 @@ impl Builder<'_> {
     /// A mask as filled lanes of type `to`.
     pub(in crate::select) fn mask_as(&mut self, to: Ty, mask: Value) -> Value {
         if self[mask].op != Op::Parts {
-            return self.part(mask, 0, to);
+            // Even an undefined mask must choose whole lanes.
+            return self.constant(to, self.graph.number(mask).unwrap_or(0));
         }
         let filled = self.own_mask(mask);
         self.resize_filled(to, filled).unwrap_or_else(|| self.resize(Op::SExt, to, filled))
@@ -140,6 +148,18 @@ impl Builder<'_> {
             && let Some(selected) = self.attempt(Op::Select, ty, &[node.args[0], yes, no])
         {
             return selected;
+        }
+        // For these operators a zero changes nothing.
+        let change = self[yes].operation;
+        if matches!(change.op, Op::Add | Op::Sub | Op::Or | Op::Xor)
+            && let Some(amount) = match change.args {
+                [base, amount, _] if base == no => Some(amount),
+                [amount, base, _] if base == no && change.op.is_commutative() => Some(amount),
+                _ => None,
+            }
+        {
+            let masked = self.binary(Op::And, filled, amount);
+            return self.binary(change.op, no, masked);
         }
         let (yes, no, opposite) = (self.cast(node.ty, yes), self.cast(node.ty, no), self.not(filled));
         let (kept, others) = (self.binary(Op::And, filled, yes), self.binary(Op::And, opposite, no));

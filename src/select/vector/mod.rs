@@ -8,6 +8,7 @@
 
 mod arithmetic;
 mod convert;
+mod idioms;
 mod lanes;
 mod mask;
 mod memory;
@@ -35,9 +36,14 @@ impl Builder<'_> {
     }
 
     /// Builds an operation that takes or gives a vector and is not selectable as it stands.
-    pub(super) fn legalise_vector(&mut self, operation: Operation) -> Option<Value> {
+    pub(super) fn legalise_vector(&mut self, operation: Operation) -> Value {
+        let result = self.remembering(operation, Self::on_registers);
+        result.unwrap_or_else(|| self.scalarise(operation))
+    }
+
+    fn on_registers(&mut self, operation: Operation) -> Option<Value> {
         let Operation { op, ty, args: [a, b, c], .. } = operation;
-        let on_registers = match (op, operation.cond()) {
+        match (op, operation.cond()) {
             (Op::Bitcast, _) => Some(self.bitcast_vector(ty, a)),
             (Op::Splat, _) => Some(self.build_vector(ty, &vec![a; ty.lanes() as usize])),
             (Op::Select, _) => self.select_lanes(a, b, c),
@@ -47,8 +53,7 @@ impl Builder<'_> {
             _ => self.map_registers(ty, operation.arguments(), |builder, row| {
                 builder.on_register(Operation::new(op, builder[row[0]].ty, row).narrowed(operation.narrow))
             }),
-        };
-        on_registers.or_else(|| Some(self.scalarise(operation)))
+        }
     }
 
     fn scalarise(&mut self, operation: Operation) -> Value {
