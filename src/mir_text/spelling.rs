@@ -8,6 +8,10 @@ use rustc_hash::FxHashSet;
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
+/// Comments that start with one of these are read, not skipped.
+pub(super) const STATE_COMMENT: &str = "; lowr:";
+pub(super) const ALIGN_COMMENT: &str = "/* lowr: align";
+
 pub(super) const PROPERTIES: &[(&str, Properties)] =
     &[("noPhis", Properties::NO_PHIS), ("isSSA", Properties::SSA), ("noVRegs", Properties::NO_VREGS)];
 

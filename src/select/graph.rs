@@ -156,6 +156,8 @@ pub(crate) struct Graph {
     pub transfers: Vec<Transfer>,
     pub registers: Vec<PhysReg>,
     pub constants: Vec<Constant>,
+    /// Each constant is there once; llc misnumbers a pool that has one twice.
+    pub constant_places: FxHashMap<Constant, u32>,
     /// The latest node for each pure operation.
     pub numbering: FxHashMap<Operation, Value>,
     /// The scalars, in `lists`, of the legal vectors that were built from them.
@@ -181,6 +183,7 @@ impl Graph {
         self.transfers.clear();
         self.registers.clear();
         self.constants.clear();
+        self.constant_places = FxHashMap::default();
         self.float(Operation::new(Op::Undef, Ty::VOID, &[]));
     }
 

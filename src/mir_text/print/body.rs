@@ -3,11 +3,11 @@
 use super::instruction::{Hints, Printer};
 use super::liveness::Derived;
 use super::register;
-use crate::description::{PhysReg, Traits};
+use crate::description::{Opcode, PhysReg, Traits};
 use crate::mir::{Block, Inst, InstFlags, Probability};
-use crate::mir_text::spelling::{guess_successors, text_at};
+use crate::mir_text::spelling::{STATE_COMMENT, guess_successors, text_at};
 use crate::mir_text::state::write_state;
-use crate::support::IndexVec;
+use crate::support::{IndexVec, Span};
 use std::fmt::{self, Display, Write};
 
 impl Printer<'_> {
@@ -101,6 +101,14 @@ impl Printer<'_> {
         marks.iter().flat_map(|marks| &marks.live_ins).map(|&(register, ..)| register).collect()
     }
 
+    /// llc crashes when it merges stack objects that name no `alloca`, as lowr's do not. So their lifetimes go in
+    /// comments, unless they were read from text that had them in the open.
+    fn is_hidden_from_llc(self, inst: Inst) -> bool {
+        let is_marker = matches!(self.function[inst].opcode, Opcode::LIFETIME_START | Opcode::LIFETIME_END);
+        let before = || text_at(self.module, Span { start: 0, end: self.function[inst].origin.0 });
+        is_marker && (self.carried.is_none() || before().trim_end().ends_with(STATE_COMMENT))
+    }
+
     fn line(self, out: &mut String, inst: Inst, derived: Option<&Derived>) -> fmt::Result {
         let is_bundled = |inst: Inst| self.function[inst].flags.contains(InstFlags::BUNDLED);
         let mut hints = Hints { with_debug_info: true, ..Hints::default() };
@@ -115,6 +123,9 @@ impl Printer<'_> {
             };
         }
         out.write_str(if is_bundled(inst) { "      " } else { "    " })?;
+        if self.is_hidden_from_llc(inst) {
+            write!(out, "{STATE_COMMENT} ")?;
+        }
         let start = out.len();
         self.instruction(out, inst, hints)?;
         self.place(out, start, |marks, span| marks.instructions[inst].span = span);

@@ -233,7 +233,7 @@ impl<'a> Printer<'a> {
             write!(out, ", addrspace {}", memory.address_space)?;
         }
         if expressible != alignment {
-            write!(out, " /* lowr: align {alignment} */")?;
+            write!(out, " {} {alignment} */", spelling::ALIGN_COMMENT)?;
         }
         out.write_str(")")
     }

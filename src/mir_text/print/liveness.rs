@@ -139,7 +139,9 @@ impl<'b> Step<'_, 'b> {
 
     fn flag_last_reads(&mut self) {
         for (at, read) in self.registers().filter(|(_, operand)| operand.reads() && !operand.is_def()) {
-            self.derived.pool[at].is_killed = !self.is_live(read.reg);
+            // llc's SSA passes lengthen the lives of physical registers without clearing their flags.
+            let may_flag = read.reg.virt().is_some() || !self.derived.function.properties.contains(Properties::SSA);
+            self.derived.pool[at].is_killed = may_flag && !self.is_live(read.reg);
             self.live.extend(read.reg.virt());
         }
     }

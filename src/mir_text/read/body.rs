@@ -1,10 +1,9 @@
 //! The lines of a body: `; lowr:` comments, block labels, successors, live-ins and bundles.
 
-use super::cursor::STATE_COMMENT;
 use super::{Reader, unsupported};
 use crate::description::Lanes;
 use crate::mir::{Block, CarriedBlock, Edge, InstFlags, Probability};
-use crate::mir_text::spelling::is_name_byte;
+use crate::mir_text::spelling::{STATE_COMMENT, is_name_byte};
 use crate::support::{Diagnostic, Idx, Result, Span};
 use rustc_hash::FxHashMap;
 
@@ -128,11 +127,11 @@ impl Reader<'_> {
     fn read_block_lines(&mut self, block: Block) -> Result<()> {
         let (mut weights, mut open_bundle) = (Vec::new(), None);
         while self.cursor.next_line() && !self.cursor.rest().starts_with("bb.") {
+            if self.cursor.eat(STATE_COMMENT) && !self.cursor.peek().is_ascii_uppercase() {
+                return Err(self.cursor.expected("an instruction").with_note("settings stand before the first block"));
+            }
             let start = self.cursor.position();
-            if self.cursor.rest().starts_with(STATE_COMMENT) {
-                let error = Diagnostic::error("`; lowr:` comments belong before the first block");
-                return Err(error.at(Span::new(start, start + STATE_COMMENT.len())));
-            } else if self.cursor.eat("successors:") {
+            if self.cursor.eat("successors:") {
                 self.read_list(|reader| reader.read_successor().map(|successor| weights.push(successor)))?;
                 self.marks.blocks[block].successors = Some(self.cursor.since(start));
             } else if self.cursor.eat("liveins:") {

@@ -1,11 +1,7 @@
 //! The tokens of a function's body. Lines matter there, so only `next_line` passes a line's end.
 
-use crate::mir_text::spelling::is_name_byte;
+use crate::mir_text::spelling::{ALIGN_COMMENT, STATE_COMMENT, is_name_byte};
 use crate::support::{Diagnostic, Result, Span};
-
-/// Comments that start with one of these are read, not skipped.
-pub(super) const STATE_COMMENT: &str = "; lowr:";
-pub(super) const ALIGN_COMMENT: &str = "/* lowr: align";
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {

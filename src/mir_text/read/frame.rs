@@ -8,17 +8,17 @@ use crate::mir_text::spelling::{SLOT_KINDS, meaning_of, yaml_string};
 use crate::support::{Diagnostic, Result};
 
 /// The printer works these out again, or llc does.
-const DERIVED: &[&str] = &["maxAlignment", "adjustsStack", "maxCallFrameSize", "hasTailCall", "localFrameSize"];
-const CARRIED: &[&str] = &["isReturnAddressTaken", "hasVAStart", "hasMustTailInVarArgFunc", "offsetAdjustment"];
-const REFUSED: &[&str] = &[
-    "hasStackMap",
-    "hasPatchPoint",
-    "stackProtector",
-    "functionContext",
+const DERIVED: &[&str] = &[
+    "maxAlignment",
+    "adjustsStack",
+    "maxCallFrameSize",
+    "hasTailCall",
+    "localFrameSize",
     "cvBytesOfCalleeSavedRegisters",
-    "savePoint",
-    "restorePoint",
 ];
+const CARRIED: &[&str] = &["isReturnAddressTaken", "hasVAStart", "hasMustTailInVarArgFunc", "offsetAdjustment"];
+const REFUSED: &[&str] =
+    &["hasStackMap", "hasPatchPoint", "stackProtector", "functionContext", "savePoint", "restorePoint"];
 const DEBUG_KEYS: &[&str] = &["debug-info-variable", "debug-info-expression", "debug-info-location"];
 
 /// Keeps sums of sizes and offsets from overflowing.

@@ -1,11 +1,12 @@
 //! Memory operands. What lowr leaves out of one only ever permits optimisations: alias metadata, value ranges, a
 //! target's own flags, and a scope narrower than the whole system.
 
-use super::cursor::ALIGN_COMMENT;
 use super::{Reader, unsupported};
 use crate::ir::Ordering;
 use crate::mir::{Access, Inst, MemoryOperand, Object};
-use crate::mir_text::spelling::{ACCESSES, OBJECTS, ORDERINGS, alignment_at, meaning_of, natural_alignment};
+use crate::mir_text::spelling::{
+    ACCESSES, ALIGN_COMMENT, OBJECTS, ORDERINGS, alignment_at, meaning_of, natural_alignment,
+};
 use crate::support::{Diagnostic, Result, Span};
 
 impl Reader<'_> {
