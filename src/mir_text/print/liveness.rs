@@ -4,7 +4,7 @@
 //! also what llc prints after selection.
 
 use crate::analysis::{Cfg, LiveSet, LiveUnits};
-use crate::description::{Description, Opcode, PhysReg, Traits, Unit, UnitSet};
+use crate::description::{Description, Opcode, PhysReg, RegSet, Traits, Unit, UnitSet};
 use crate::mir::{Block, Function, Inst, InstFlags, OperandMarks, Properties, Reg, RegOperand, VReg};
 use crate::support::{BitSet, IndexVec, Slice};
 use std::cmp::Reverse;
@@ -13,7 +13,7 @@ pub(super) struct Derived<'a> {
     function: &'a Function,
     target: &'a Description,
     units: LiveUnits,
-    /// For each unit, the registers that have it, the widest first.
+    /// For each unit, the registers that have it: first those that the function names, and then the widest first.
     holders: IndexVec<Unit, Vec<PhysReg>>,
     flags: IndexVec<Inst, Slice>,
     pool: Vec<OperandMarks>,
@@ -24,7 +24,9 @@ impl<'a> Derived<'a> {
         let units = LiveUnits::new(function, target, &Cfg::new(function));
         let mut holders: IndexVec<Unit, Vec<PhysReg>> = IndexVec::filled(target.unit_count, Vec::new());
         let mut registers: Vec<_> = target.registers.ids().collect();
-        registers.sort_by_key(|&register| Reverse(target[register].bits));
+        let operands = function.all_insts().flat_map(|inst| function.registers(inst));
+        let named: RegSet = operands.filter_map(|operand| operand.reg.phys()).collect();
+        registers.sort_by_key(|&register| Reverse((named.contains(register), target[register].bits)));
         for register in registers {
             target.units(register).for_each(|unit| holders[unit].push(register));
         }
@@ -64,7 +66,10 @@ impl<'a> Derived<'a> {
         for unit in live.iter() {
             let holders = &self.holders[unit];
             let fitting = holders.iter().find(|&&register| self.target.units(register).all(|unit| live.contains(unit)));
-            if let Some(&register) = fitting.or(holders.last()).filter(|_| left.contains(unit)) {
+            if let Some(&register) = fitting
+                .or(holders.iter().min_by_key(|&&register| self.target[register].bits))
+                .filter(|_| left.contains(unit))
+            {
                 self.target.units(register).for_each(|unit| left.remove(unit));
                 registers.retain(|&earlier| !self.target[earlier].supers.contains(&register));
                 registers.push(register);
