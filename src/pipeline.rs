@@ -18,6 +18,7 @@ type PassFunction = fn(&mut Function, &Env, &mut Analyses) -> Result<Changed>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum When {
     Always,
+    Never,
     Optimising,
     NotOptimising,
     Greedy,
@@ -68,7 +69,10 @@ const TABLE: &[Row] = {
         pass("postrapseudos",         Always,        ALLOCATED, passes::expand_pseudos),
         pass("block-placement",       Optimising,    ALLOCATED, passes::place_blocks),
         pass("fall-through",          NotOptimising, ALLOCATED, passes::use_fall_through),
+        pass("anchor",                Always,        ALLOCATED, passes::set_anchor),
         pass("branch-relaxation",     Always,        ALLOCATED, passes::relax_branches),
+        pass("delay-slot-filler",     Optimising,    ALLOCATED, passes::fill_delay_slots),
+        pass("delay-slot-nops",       Always,        ALLOCATED, passes::pad_delay_slots),
         pass("cfi-fixup",             Always,        ALLOCATED, passes::fix_cfi),
     ]
 };
@@ -83,6 +87,7 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
     ("machinelicm", &["early-machinelicm"]),
     ("two-address-instruction", &["twoaddressinstruction"]),
     ("prolog-epilog", &["prologepilog"]),
+    ("mips-delay-slot-filler", &["delay-slot-filler"]),
     ("branchfolding", &["branch-folder"]),
     ("post-ra-pseudos", &["postrapseudos"]),
 ];

@@ -117,6 +117,14 @@ impl LiveSet {
             return;
         }
         let bundle = || std::iter::successors(Some(inst), |&inst| function.next(inst).filter(is_bundled));
+        if let Some(slot) = function.next(inst).filter(|&next| function.is_in_delay_slot(target, next)) {
+            // The slot runs before the callee, and writes nothing that the branch itself reads.
+            for inst in [inst, slot] {
+                self.remove_writes(target, function.operands(inst));
+                self.add_reads(target, function.operands(inst));
+            }
+            return;
+        }
         bundle().for_each(|inst| self.remove_writes(target, function.operands(inst)));
         bundle().for_each(|inst| self.add_reads(target, function.operands(inst)));
     }

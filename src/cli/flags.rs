@@ -33,7 +33,7 @@ fn switch(name: &'static str, help: &'static str) -> Arg {
 }
 
 /// The input, and the flags that say what machine it is for.
-pub(super) fn input_flags() -> [Arg; 6] {
+pub(super) fn input_flags() -> [Arg; 7] {
     [
         Arg::new("input")
             .value_name("FILE")
@@ -43,6 +43,7 @@ pub(super) fn input_flags() -> [Arg; 6] {
         value("march", "NAME", "The target's architecture, over any triple"),
         value("mcpu", "NAME", "The processor, for functions that name none"),
         list("mattr", "+A,-B", "Features to switch on and off"),
+        list("without", "NAMES", "Instructions to do without, by mnemonic or opcode name"),
         value("target-file", "FILE", "A target description to use").value_parser(value_parser!(PathBuf)),
     ]
 }
@@ -87,6 +88,8 @@ fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
         value("start-after", "PASS[,N]", "Start MIR here"),
         value("stop-before", "PASS[,N]", "Stop here and write MIR"),
         value("stop-after", "PASS[,N]", "Stop here and write MIR"),
+        list("disable-pass", "PASSES", "Switch off these optimisations"),
+        switch("disable-mips-delay-filler", "Leave a nop in every delay slot"),
         switch("simplify-mir", "Leave out of MIR what a reader can infer"),
         switch("verify-machineinstrs", "Verify after every pass"),
         switch("verify-coalescing", "Verify after the coalescer"),
@@ -177,7 +180,9 @@ pub(super) fn target_options(matches: &ArgMatches) -> Result<Options> {
             .transpose()?,
     };
     let (cpu, features) = (text(matches, "mcpu").unwrap_or_default().to_owned(), names(matches, "mattr").join(","));
-    Ok(Options { target, cpu, features, ..Options::default() })
+    let without = names(matches, "without");
+    let target = target.map(|target| target.without(&without)).transpose()?;
+    Ok(Options { target, without, cpu, features, ..Options::default() })
 }
 
 pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
@@ -219,6 +224,10 @@ fn debugging(matches: &ArgMatches) -> Debugging {
         ("view-sched-dags", View::Selected),
     ];
     Debugging {
+        disabled: names(matches, "disable-pass")
+            .into_iter()
+            .chain(is_on("disable-mips-delay-filler").then(|| "delay-slot-filler".into()))
+            .collect(),
         run_passes: names(matches, "run-pass"),
         start_before: owned("start-before"),
         start_after: owned("start-after"),

@@ -43,8 +43,10 @@ impl Input {
     pub fn open(source: Arc<Source>, options: &Options) -> Result<Input> {
         let mut chosen = options.target.clone();
         let layout = |triple: Option<&str>| {
-            let target =
-                chosen.take().map_or_else(|| Target::built_in(triple.unwrap_or(std::env::consts::ARCH)), Ok)?;
+            let target = chosen.take().map_or_else(
+                || Target::built_in(triple.unwrap_or(std::env::consts::ARCH))?.without(&options.without),
+                Ok,
+            )?;
             Ok(chosen.insert(target).description.layout.clone())
         };
         let (mut module, embedded_ir, texts) = if options.input_is_mir {

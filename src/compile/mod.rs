@@ -1,5 +1,6 @@
 //! Compiles a module: its functions on several threads, and then their outputs joined in order.
 
+mod helpers;
 mod input;
 mod options;
 mod worker;
@@ -62,12 +63,22 @@ pub(crate) fn compile_input(
     report: &mut Report,
 ) -> Result<Vec<u8>, Vec<Diagnostic>> {
     report.warnings.extend_from_slice(&input.warnings);
-    let plan = Plan::new(&options.debugging, users, options.input_is_mir).map_err(|error| vec![error])?;
+    let plan = Plan::new(&options.debugging, users, &input.target.description.disabled_passes, options.input_is_mir)
+        .map_err(|error| vec![error])?;
     if options.debugging.print_structure {
         report.log += &plan.structure();
     }
     let emitter = (!plan.stops_early).then(|| emitter(input, options)).transpose().map_err(|error| vec![error])?;
     let (outcomes, mut totals) = compile_functions(input, options, &plan, emitter.as_ref());
+    let missing: helpers::Missing = outcomes.iter().flat_map(|outcome| outcome.missing.clone()).collect();
+    if !missing.is_empty() {
+        let source = &input.module.source;
+        let longer =
+            Source::new(&source.name, missing.values().fold(source.text.clone(), |text, helper| text + helper));
+        let options = Options { target: Some(input.target.clone()), ..options.clone() };
+        *report = Report::default();
+        return compile_input(&Input::open(longer, &options).map_err(|error| vec![error])?, &options, users, report);
+    }
     let (mut pieces, mut mir) = (Vec::new(), String::new());
     if plan.stops_early {
         mir_text::print_module(input.embedded_ir.as_deref().unwrap_or(&input.module.source.text), &mut mir);
@@ -112,7 +123,11 @@ fn compile_functions(
         while let at = next.fetch_add(1, Ordering::Relaxed)
             && let Some(job) = input.jobs.get(at)
         {
-            let failed = |error: &Diagnostic| Outcome { product: Err(vec![error.clone()]), report: Report::default() };
+            let failed = |error: &Diagnostic| Outcome {
+                product: Err(vec![error.clone()]),
+                report: Report::default(),
+                missing: Default::default(),
+            };
             let outcome = job.as_ref().map_or_else(failed, |job| worker.compile(job));
             if outcome.product.is_err() {
                 next.fetch_max(input.jobs.len(), Ordering::Relaxed);

@@ -51,6 +51,8 @@ pub struct Options {
     pub threads: usize,
     /// For functions that do not say.
     pub(crate) frame_pointer: Option<FramePointer>,
+    /// Instructions to remove from the built-in target that the module names.
+    pub(crate) without: Vec<String>,
     pub(crate) input_is_mir: bool,
     pub(crate) debugging: Debugging,
 }
@@ -75,6 +77,7 @@ pub(crate) enum PrintChanged {
 /// The command line's flags for running part of the pipeline and watching it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Debugging {
+    pub disabled: Vec<String>,
     pub run_passes: Vec<String>,
     pub start_before: Option<String>,
     pub start_after: Option<String>,

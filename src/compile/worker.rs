@@ -19,6 +19,7 @@ pub(super) enum Product {
 pub(super) struct Outcome {
     pub product: Result<Product, Vec<Diagnostic>>,
     pub report: Report,
+    pub missing: super::helpers::Missing,
 }
 
 /// The buffers that are reused from function to function.
@@ -46,7 +47,13 @@ impl Worker<'_> {
             let error = Diagnostic::error(format!("`{}` crashed on this function", env.log.pass.get()));
             Err(vec![error.at(env.module.globals[job.global].span).in_source(&env.module.source)])
         });
-        Outcome { product, report: Report { log: env.log.text.take(), graphs, warnings: Vec::new() } }
+        let is_selected = product.is_ok() && job.mir.is_none();
+        let missing = if is_selected {
+            super::helpers::missing_from(env.module, &self.buffers.function)
+        } else {
+            Default::default()
+        };
+        Outcome { product, missing, report: Report { log: env.log.text.take(), graphs, warnings: Vec::new() } }
     }
 
     fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {

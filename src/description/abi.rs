@@ -29,6 +29,12 @@ bitflags::bitflags! {
         /// A variadic number of two parts begins at an even place in its list.
         const VARIADIC_PAIRS_ALIGNED = 1 << 3;
         const BYVAL_BY_ADDRESS = 1 << 4;
+        /// Arguments are laid out as on the stack, and the integer registers carry the first words of that.
+        const BY_POSITION = 1 << 10;
+        /// `inreg` changes nothing.
+        const INREG_AS_USUAL = 1 << 11;
+        /// A function with an `sret` argument also returns that pointer.
+        const SRET_BACK = 1 << 12;
     }
 }
 
@@ -62,4 +68,8 @@ pub(crate) struct FrameRules {
     pub alignment: u32,
     /// Bytes below the stack pointer that a function without calls may use.
     pub red_zone: u32,
+    /// Stands in recipes for the virtual register that the action `global_base` sets on entry.
+    pub global_base: PhysReg,
+    /// The register that the action `anchor` sets from this symbol, in a function's very first instructions.
+    pub anchor: Option<(PhysReg, Box<str>)>,
 }

@@ -59,6 +59,10 @@ bitflags::bitflags! {
         /// Opens or closes a call sequence; the first operand is the size of the stack arguments.
         const CALL_START = 1 << 13;
         const CALL_END = 1 << 14;
+        /// The next instruction runs before control moves.
+        const DELAYED = 1 << 20;
+        /// Never moved into a delay slot; if it has one itself, nothing is moved there.
+        const PINNED = 1 << 21;
     }
 }
 

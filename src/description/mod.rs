@@ -9,6 +9,7 @@ mod load;
 mod op;
 mod output;
 mod registers;
+mod removal;
 mod rules;
 mod ty;
 
@@ -53,6 +54,10 @@ pub(crate) struct Description {
     /// Whether liveness follows sub-registers separately. If not, a partial write reads the rest of its register,
     /// unless it is `undef`, and defines all of it: instructions may rely on how the machine fills the other bits.
     pub tracks_lanes: bool,
+    /// Whether position-independent code reaches even the module's own global symbols through the GOT.
+    pub only_internal_is_local: bool,
+    pub has_delay_slots: bool,
+    pub disabled_passes: Vec<String>,
     pub features: FeatureTable,
 
     /// Entry 0 is `PhysReg::NONE`.

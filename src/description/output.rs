@@ -12,6 +12,20 @@ pub(crate) struct OutputRules {
     pub attribute_section: Option<AttributeSection>,
     pub attributes: Vec<Attribute>,
     pub directives: Vec<Directive>,
+    /// The relocation and the directive for a word that is an address less the global base. If there are any,
+    /// position-independent jump tables are made of such words.
+    pub from_global_base: Option<(u32, Box<str>)>,
+    pub sections: Vec<FixedSection>,
+}
+
+/// A section that every object has, and that the program's loader reads.
+#[derive(Debug)]
+pub(crate) struct FixedSection {
+    pub name: Box<str>,
+    pub kind: u32,
+    pub alignment: u32,
+    /// The size in bytes and the value of each field, and when it is there.
+    pub fields: Vec<(u8, i64, Requirement)>,
 }
 
 impl OutputRules {

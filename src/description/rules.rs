@@ -32,6 +32,7 @@ super::named_constants! {
     ActionKind {
         Copy "copy" Spill "spill" Reload "reload" AddOffset "add_offset" AlignDown "align_down" Push "push" Pop "pop"
         Jump "jump" Nop "nop" CallStart "call_start" CallEnd "call_end"
+        GlobalBase "global_base" Anchor "anchor"
     }
 }
 

@@ -56,8 +56,15 @@ impl Listing<'_> {
             self.write_label(&mut text.out, Label::JumpTable, table.0);
             text.line(":");
             for block in &self.function.jump_tables[table] {
-                self.write_label(&mut text.word(size).out, Label::Block, block.0);
-                if survey.has_relative_tables {
+                let from_base =
+                    self.emitter.target.output.from_global_base.as_ref().filter(|_| survey.has_relative_tables);
+                let started = if let Some((_, directive)) = from_base {
+                    text.put("\t").put(directive).put("\t")
+                } else {
+                    text.word(size)
+                };
+                self.write_label(&mut started.out, Label::Block, block.0);
+                if survey.has_relative_tables && from_base.is_none() {
                     self.write_label(&mut text.put("-").out, Label::JumpTable, table.0);
                 }
                 text.line("");
@@ -105,7 +112,14 @@ impl Listing<'_> {
                 self.unwind_directive(text, self.function.cfi[cfi])
             }
             _ if is_silent(self.forms.target, opcode) => Ok(()),
-            _ => self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES),
+            _ => {
+                self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES)?;
+                if self.function.is_in_delay_slot(self.forms.target, inst) {
+                    text.out.pop();
+                    text.put("\t").put(&self.forms.target.comment).line(" in the delay slot");
+                }
+                Ok(())
+            }
         }
     }
 

@@ -42,7 +42,7 @@ impl Names {
         let is_text = options.format == Format::Assembly;
         let registers = spellings.filter(|_| is_text).map(|name| name.as_bytes().to_ascii_lowercase().into()).collect();
         let mut names = Names { prefix: free_prefix(module), globals: IndexVec::default(), registers };
-        let may_be_shared = options.features.has(Features::PIC) && !module.flags.pie;
+        let may_be_shared = options.features.has(Features::PIC) && !module.flags.pie && !target.only_internal_is_local;
         for (id, global) in module.globals.entries() {
             check_spelling(module, id, options.format)?;
             let mut symbol = global.name.to_vec();

@@ -297,7 +297,18 @@ impl<'a> Builder<'a> {
             let (_, table) = self.allocate(section, size.into(), entries.len() as u64 * u64::from(size))?;
             for (offset, &entry) in (table..).step_by(size.into()).zip(entries) {
                 let to = self.by_section((text, start + u64::from(entry)));
-                self.refer_from_data((section, offset), size, to, code.has_relative_tables.then_some(table))?;
+                match emitter.target.output.from_global_base.as_ref().filter(|_| code.has_relative_tables) {
+                    Some(&(number, _)) => {
+                        self.relocate(
+                            section,
+                            Hole::Bytes(size),
+                            Relocation { offset, symbol: to.0, number, addend: to.1, low_part: None },
+                        );
+                    }
+                    None => {
+                        self.refer_from_data((section, offset), size, to, code.has_relative_tables.then_some(table))?
+                    }
+                }
             }
             pools.jump_tables.push((section, table));
         }
@@ -394,7 +405,19 @@ impl<'a> Builder<'a> {
     fn add_notes(&mut self) {
         let none = elf::SectionFlags(0);
         self.add_section(".note.GNU-stack", elf::SHT_PROGBITS, none);
-        if let Some(attributes) = &self.emitter.target.output.attribute_section {
+        let Emitter { target, module, .. } = *self.emitter;
+        for fixed in &target.output.sections {
+            let section = self.add_section(&fixed.name, elf::SectionType(fixed.kind), elf::SHF_ALLOC);
+            let data = &mut self.tables.sections[section];
+            for &(size, value, _) in fixed.fields.iter().filter(|(.., requires)| requires.is_met(self.features)) {
+                let start = data.bytes.len();
+                data.bytes.resize(start + usize::from(size), 0);
+                Hole::Bytes(size).fill(target, module.layout.big_endian, &mut data.bytes[start..], value);
+            }
+            (data.size, data.alignment) = (data.bytes.len() as u64, fixed.alignment.into());
+            data.section.entry_size = data.size as _;
+        }
+        if let Some(attributes) = &target.output.attribute_section {
             let section = self.add_section(&attributes.name, elf::SectionType(attributes.kind), none);
             let data = &mut self.tables.sections[section];
             data.bytes = self.emitter.encode_attributes(&attributes.vendor, self.features);

@@ -31,6 +31,11 @@ impl Function {
         self.terminators(target, block).last()
     }
 
+    pub fn is_in_delay_slot(&self, target: &Description, inst: Inst) -> bool {
+        self[inst].flags.contains(super::InstFlags::BUNDLED)
+            && self.previous(inst).is_some_and(|branch| target[self[branch].opcode].is(Traits::DELAYED))
+    }
+
     pub fn before_terminators(&self, target: &Description, block: Block) -> At {
         self.first_terminator(target, block).map_or(At::End(block), At::Before)
     }

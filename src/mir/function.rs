@@ -39,6 +39,8 @@ bitflags::bitflags! {
         const FRAME_DESTROY = 1 << 1;
         /// In the same bundle as the instruction before it.
         const BUNDLED = 1 << 2;
+        /// Like `Traits::PINNED`, for one instruction.
+        const PINNED = 1 << 7;
     }
 }
 

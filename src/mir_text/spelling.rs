@@ -170,3 +170,8 @@ pub(super) fn yaml_string(text: &str) -> Cow<'_, str> {
         format!("'{}'", text.replace('\'', "''")).into()
     }
 }
+
+/// The kind of a target's position-independent jump tables.
+pub(super) fn relative_tables(target: &crate::description::Description) -> &'static str {
+    if target.output.from_global_base.is_some() { "gp-rel32-block-address" } else { "label-difference32" }
+}

@@ -1,11 +1,13 @@
 //! The machine passes other than register allocation. `pipeline.rs` gives their order.
 
+mod anchor;
 mod branch_folding;
 mod cfi_fixup;
 mod compares;
 mod copies;
 mod cse;
 mod dead_code;
+mod delay_slots;
 mod effects;
 mod fall_through;
 mod far_branches;
@@ -18,12 +20,14 @@ mod sink;
 mod stack_coloring;
 mod values;
 
+pub(crate) use anchor::set_anchor;
 pub(crate) use branch_folding::fold_branches;
 pub(crate) use cfi_fixup::fix_cfi;
 pub(crate) use compares::remove_compares;
 pub(crate) use copies::propagate_copies;
 pub(crate) use cse::share_values;
 pub(crate) use dead_code::remove_dead_code;
+pub(crate) use delay_slots::{fill_delay_slots, pad_delay_slots};
 pub(crate) use fall_through::use_fall_through;
 pub(crate) use far_branches::relax_branches;
 pub(crate) use frame::lower_frame;

@@ -137,10 +137,26 @@ fn mark(steps: &mut [Step], flags: &Debugging) -> Result<()> {
     Ok(())
 }
 
+/// A pass that is switched off keeps its place, so that its name still serves to start or stop.
+fn switch_off(steps: &mut [Step], name: &str) -> Result<()> {
+    let at = steps.iter().position(|step| answers_to(step, name)).ok_or_else(|| unknown_pass(steps, name))?;
+    let step = &mut steps[at];
+    if step.when == When::Always && !matches!(step.work, Work::User(_))
+        || matches!(step.name, "greedy" | "virtregrewriter" | "regallocfast")
+    {
+        return Err(Diagnostic::error(format!(
+            "the pass `{name}` cannot be switched off: the code would be wrong without it"
+        )));
+    }
+    step.when = When::Never;
+    Ok(())
+}
+
 impl<'a> Plan<'a> {
-    pub fn new(flags: &Debugging, users: &'a [UserPass], input_is_mir: bool) -> Result<Plan<'a>> {
+    pub fn new(flags: &Debugging, users: &'a [UserPass], disabled: &[String], input_is_mir: bool) -> Result<Plan<'a>> {
         let mut all = all_steps(users)?;
         mark(&mut all, flags)?;
+        disabled.iter().chain(&flags.disabled).try_for_each(|name| switch_off(&mut all, name))?;
         let start = boundary(&all, "start", &flags.start_before, &flags.start_after)?;
         let stop = boundary(&all, "stop", &flags.stop_before, &flags.stop_after)?;
         let is_listed = !flags.run_passes.is_empty();
@@ -181,6 +197,7 @@ impl<'a> Plan<'a> {
         let line = |step: &Step| {
             let when = match step.when {
                 When::Always => "",
+                When::Never => " (switched off)",
                 When::Optimising => " (when optimising)",
                 When::NotOptimising => " (at -O0 and for optnone)",
                 When::Greedy => " (with the greedy allocator)",

@@ -97,6 +97,7 @@ impl Runner<'_> {
         let is_greedy = self.options.allocator.map_or(is_optimising, |allocator| allocator == Allocator::Greedy);
         let is_wanted = match step.when {
             When::Always => true,
+            When::Never => false,
             When::Optimising => is_optimising && function.properties.contains(step.needs & Properties::SSA),
             When::NotOptimising => !is_optimising,
             When::Greedy => is_greedy,

@@ -5,11 +5,6 @@ use crate::description::{PhysReg, Ty};
 
 /// The defaults serve a machine whose `va_list` is a pointer that walks over the arguments in memory.
 pub(crate) trait SelectHooks: Sync {
-    /// Whether a function with an `sret` argument also returns that pointer.
-    fn returns_sret_pointer(&self) -> bool {
-        false
-    }
-
     /// One more register to set for a variadic call.
     fn variadic_marker(&self, _builder: &mut Builder, _used: &ArgumentsUsed) -> Option<(PhysReg, Value)> {
         None

@@ -27,6 +27,9 @@ use crate::ir::Body;
 use crate::mir::{Env, Function, Level, Properties};
 use crate::support::Result;
 
+/// Starts the name of a function that lowr writes to multiply or divide: `__lowr_udiv_i64`.
+pub(crate) const HELPER_PREFIX: &str = "__lowr_";
+
 /// The buffers that one worker reuses from function to function.
 #[derive(Default)]
 pub(crate) struct Selector {

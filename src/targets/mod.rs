@@ -1,5 +1,6 @@
 //! The built-in targets: each is description files, and the few hooks that a description cannot replace.
 
+mod mips;
 mod riscv;
 pub(crate) mod x86_64;
 
@@ -39,6 +40,8 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         files: x86_64::FILES,
         hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
     },
+    BuiltIn { names: &["mips"], main: "mips.target", files: mips::FILES, hooks: NO_HOOKS },
+    BuiltIn { names: &["mipsel"], main: "mipsel.target", files: mips::FILES, hooks: NO_HOOKS },
     BuiltIn { names: &["riscv64"], main: "riscv64.target", files: riscv::FILES_64, hooks: NO_HOOKS },
     BuiltIn { names: &["riscv32"], main: "riscv32.target", files: riscv::FILES_32, hooks: NO_HOOKS },
 ];
@@ -102,6 +105,14 @@ impl Target {
             |target: &&BuiltIn| description.files.iter().any(|file| Path::new(&file.name).ends_with(target.main));
         let hooks = BUILT_IN.iter().find(is_used).map_or(NO_HOOKS, |target| target.hooks);
         Ok(Target { description: Arc::new(description), hooks })
+    }
+
+    /// Removes instructions by mnemonic or opcode name, from a target that has just been loaded.
+    pub(crate) fn without(mut self, names: &[String]) -> Result<Target> {
+        let description = Arc::get_mut(&mut self.description).expect("nothing shares a new target");
+        let opcodes: Vec<_> = names.iter().map(|name| description.instructions_called(name)).collect::<Result<_>>()?;
+        description.remove(&opcodes.concat());
+        Ok(self)
     }
 
     /// The name that its description gives it.

@@ -157,6 +157,9 @@ impl<'a> Registers<'a> {
         for (site, operand) in v.members(first).flat_map(|inst| v.registers(inst)) {
             let Some(register) = operand.reg.phys().filter(|_| !operand.is_def() && operand.reads()) else { continue };
             let units = self.units_read(site.inst, register);
+            if operand.is_implicit() && self.is_written_in_slot(site.inst, register) {
+                continue;
+            }
             if units.iter().all(|&unit| state.missing.contains(unit)) {
                 self.report_missing(site, register, first);
             } else if let Some(claim) = state.denial(&units) {
@@ -167,6 +170,14 @@ impl<'a> Registers<'a> {
             // One finding is enough for all the reads that follow.
             units.iter().for_each(|&unit| state.assume_live(unit));
         }
+    }
+
+    /// A callee or a caller reads its registers after the delay slot has run.
+    fn is_written_in_slot(&self, branch: Inst, register: PhysReg) -> bool {
+        let (function, target) = (self.v.function, self.v.target);
+        let slot = function.next(branch).filter(|&next| function.is_in_delay_slot(target, next));
+        let mut written = slot.into_iter().flat_map(|slot| function.registers(slot)).filter(|operand| operand.is_def());
+        written.any(|operand| operand.reg.phys().is_some_and(|other| target.overlap(other, register)))
     }
 
     /// An implicit read of a super-register says that it is the whole, not this part, that holds the value.

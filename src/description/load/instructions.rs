@@ -26,7 +26,9 @@ pub(super) struct Footprint {
     pub reads: SmallVec<[PhysReg; 4]>,
 }
 
-const NAMED_TRAITS: [(&str, Traits); 11] = [
+const NAMED_TRAITS: [(&str, Traits); 13] = [
+    ("delayed", Traits::DELAYED),
+    ("pinned", Traits::PINNED),
     ("loads", Traits::LOADS),
     ("stores", Traits::STORES),
     ("ordered", Traits::ORDERED),
@@ -121,6 +123,7 @@ impl Loader<'_> {
             is_manual |= keyword.word == Word::MANUAL;
             loader.clause(keyword, opcode, &mut instruction)
         })?;
+        self.target.has_delay_slots |= instruction.is(Traits::DELAYED);
         let reads_state = self.apply_meaning(&mut instruction);
         self.target.opcodes.insert(instruction.name.clone(), opcode);
         self.target.instructions.push(instruction);

@@ -8,8 +8,8 @@ use crate::support::Result;
 
 impl Loader<'_> {
     pub(super) fn machine(&mut self) -> Result<()> {
-        const CLAUSES: &str =
-            "triples layout pointer elf_machine comment function_alignment loop_alignment prefers_pic track";
+        const CLAUSES: &str = "triples layout pointer elf_machine comment function_alignment loop_alignment prefers_pic \
+            only_internal_is_local track";
         let name = self.long_name()?;
         self.target.name = self.text(name).to_owned();
         self.block(|loader, keyword| {
@@ -25,6 +25,7 @@ impl Loader<'_> {
                 "function_alignment" => loader.target.function_alignment = loader.power_of_two()?,
                 "loop_alignment" => loader.target.loop_alignment = loader.power_of_two()?,
                 "prefers_pic" => loader.target.prefers_pic = true,
+                "only_internal_is_local" => loader.target.only_internal_is_local = true,
                 "track" => {
                     let lanes = loader.words.intern("lanes");
                     loader.expect(lanes)?;
@@ -161,7 +162,8 @@ impl Loader<'_> {
     }
 
     pub(super) fn frame(&mut self) -> Result<()> {
-        const CLAUSES: &str = "stack_pointer frame_pointer base_pointer return_address alignment red_zone";
+        const CLAUSES: &str =
+            "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "stack_pointer" => loader.target.frame.stack_pointer = loader.register_name()?,
@@ -172,11 +174,30 @@ impl Loader<'_> {
                     loader.target.frame.return_address_is_pushed = loader.eat(Word::PUSHED);
                 }
                 "alignment" => loader.target.frame.alignment = loader.power_of_two()?,
+                "global_base" => loader.target.frame.global_base = loader.register_name()?,
+                "anchor" => loader.target.frame.anchor = Some((loader.register_name()?, loader.string()?.into())),
                 "red_zone" => loader.target.frame.red_zone = loader.short_number()?.into(),
                 _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
             }
             Ok(())
         })
+    }
+
+    pub(super) fn remove(&mut self) -> Result<()> {
+        for name in self.long_names(&[])? {
+            let found = self.target.instructions_called(self.text(name));
+            let place = name.place();
+            self.removed.extend(
+                found.map_err(|error| error.at(place.span).in_source(&self.target.files[usize::from(place.file)]))?,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn disable(&mut self) -> Result<()> {
+        let names = self.texts::<String>()?;
+        self.target.disabled_passes.extend(names);
+        Ok(())
     }
 
     pub(super) fn routines(&mut self) -> Result<()> {

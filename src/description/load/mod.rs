@@ -51,6 +51,7 @@ pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result
         Diagnostic::error(message).at(crate::support::Span::rest_of_line(&source, 0)).in_source(&source)
     })?;
     loader.order_rules();
+    loader.target.remove(&loader.removed);
     Ok(loader.target)
 }
 
@@ -84,6 +85,7 @@ struct Loader<'a> {
     relocations: FxHashMap<Word, Vec<super::FieldRelocation>>,
     encoding_words: FxHashMap<Word, &'static str>,
     later: instructions::Later,
+    removed: Vec<super::Opcode>,
     /// Registers in a class of floats or vectors, whose type in a meaning comes from the context.
     untyped_registers: RegSet,
     ranks: IndexVec<RuleId, rules::Rank>,
@@ -131,6 +133,8 @@ impl Loader<'_> {
             Word::DIRECTIVE => self.directive(),
             Word::ABI => self.abi(),
             Word::ZERO_REGISTER => self.zero_register(),
+            Word::REMOVE => self.remove(),
+            Word::DISABLE => self.disable(),
             Word::ROUTINES => self.routines(),
             _ => {
                 let known = self.words.between(Word::STATEMENTS).chain(self.words.all(|entry| entry.is_template));

@@ -10,7 +10,8 @@ use crate::support::Result;
 
 impl Loader<'_> {
     pub(super) fn elf(&mut self) -> Result<()> {
-        const CLAUSES: &str = "flags implicit_addends absolute relative attributes attribute";
+        const CLAUSES: &str =
+            "flags implicit_addends absolute relative attributes attribute from_global_base section field";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "flags" => {
@@ -25,6 +26,21 @@ impl Loader<'_> {
                     let vendor = loader.plain_string()?.into();
                     loader.target.output.attribute_section = Some(AttributeSection { name, kind, vendor });
                 }
+                "from_global_base" => {
+                    loader.target.output.from_global_base =
+                        Some((loader.long_number()?, loader.plain_string()?.into()));
+                }
+                "section" => {
+                    let (name, kind, alignment) =
+                        (loader.plain_string()?.into(), loader.long_number()?, loader.power_of_two()?);
+                    loader.target.output.sections.push(crate::description::FixedSection {
+                        name,
+                        kind,
+                        alignment,
+                        fields: Vec::new(),
+                    });
+                }
+                "field" => loader.section_field(keyword)?,
                 "attribute" => loader.attribute(keyword)?,
                 _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
             }
@@ -54,6 +70,15 @@ impl Loader<'_> {
         self.expect(Word::ASSIGN)?;
         let relocation = DataRelocation { bytes: bits as u8 / 8, is_relative, number: self.long_number()? };
         self.target.output.data_relocations.push(relocation);
+        Ok(())
+    }
+
+    fn section_field(&mut self, keyword: Token) -> Result<()> {
+        let (bits, value, requires) = (self.long_number()?, self.number()?, self.optional_requirement()?);
+        match self.target.output.sections.last_mut() {
+            Some(section) if matches!(bits, 8 | 16 | 32 | 64) => section.fields.push((bits as u8 / 8, value, requires)),
+            _ => return Err(self.error(keyword, "a `field` has 8, 16, 32 or 64 bits, and comes after its `section`")),
+        }
         Ok(())
     }
 

@@ -30,8 +30,8 @@ fn operand_count(kind: ActionKind) -> usize {
     use ActionKind::*;
     match kind {
         Nop => 0,
-        Push | Pop | Jump | CallStart | CallEnd => 1,
-        Copy | Spill | Reload => 2,
+        Push | Pop | Jump | CallStart | CallEnd | GlobalBase => 1,
+        Copy | Spill | Reload | Anchor => 2,
         AddOffset | AlignDown => 3,
     }
 }

@@ -33,7 +33,7 @@ known_words!(
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
     ACTION "action" CONVENTION "convention" FRAME "frame" ELF "elf" RELOCATION "relocation"
-    DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" ROUTINES "routines"
+    DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" REMOVE "remove" DISABLE "disable" ROUTINES "routines"
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
     MANUAL "manual" FOLDS "folds" ADDRESS "address"

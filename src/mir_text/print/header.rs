@@ -140,7 +140,11 @@ impl Printer<'_> {
         if self.function.jump_tables.is_empty() {
             return Ok(());
         }
-        let kind = if self.function.has_relative_jump_tables() { "label-difference32" } else { "block-address" };
+        let kind = if self.function.has_relative_jump_tables() {
+            super::super::spelling::relative_tables(self.target)
+        } else {
+            "block-address"
+        };
         writeln!(out, "jumpTable:\n  kind:            {kind}\n  entries:")?;
         for (id, blocks) in self.function.jump_tables.entries() {
             let blocks: Vec<_> = blocks.iter().map(|block| format!("'%bb.{}'", block.0)).collect();

@@ -178,7 +178,7 @@ impl Reader<'_> {
     fn read_jump_tables(&mut self, value: &Node) -> Result<()> {
         let kind = value.field("kind")?;
         self.function.stated_relative_tables = match kind.string()? {
-            "label-difference32" => Some(true),
+            kind if kind == super::super::spelling::relative_tables(self.target) => Some(true),
             "block-address" => Some(false),
             other => return Err(unsupported(format_args!("jump tables of kind `{other}`"), kind.span)),
         };

@@ -1,5 +1,6 @@
 //! Calls, arguments and results, placed as the description's conventions say.
 
+mod by_position;
 mod plan;
 
 pub(crate) use plan::ArgumentsUsed;
@@ -9,7 +10,7 @@ use super::Builder;
 use super::control::Values;
 use super::graph::{Detail, Operation, Placement, Transfer, Value};
 use super::legalise::{Bulk, Location};
-use crate::description::{Convention, Op, PhysReg, Ty};
+use crate::description::{Convention, Op, Passing, PhysReg, Ty};
 use crate::mir::{Access, Object, SlotKind, Symbol};
 use crate::support::Slice;
 use plan::{Home, Plan, Route, carrier, registers_for};
@@ -35,6 +36,11 @@ impl<'a> Builder<'a> {
         self.convention(self.function.options.convention.into())
     }
 
+    /// Whether the function's own convention says so.
+    pub(super) fn passes(&self, how: Passing) -> bool {
+        self.own_convention().passing.contains(how)
+    }
+
     /// Reads the function's arguments. If its results go through memory, their address comes first.
     pub(super) fn receive(
         &mut self,
@@ -45,6 +51,7 @@ impl<'a> Builder<'a> {
         let has_result_pointer = self.plan_results(convention, results).is_none();
         let plan = self.plan_arguments(convention, has_result_pointer, parameters.iter().copied());
         let found: Values = plan.homes.iter().map(|&(home, ty)| self.incoming(home, ty)).collect();
+        self.store_home(&plan.mirrored);
         let mut found = found.into_iter().zip(plan.homes);
         let result_pointer = if has_result_pointer { found.next().map(|(pointer, _)| pointer) } else { None };
         let receive_one = |(&passed, route): (&Passed, Route)| match self
@@ -87,6 +94,9 @@ impl<'a> Builder<'a> {
     /// Saves the integer argument registers that are left just below the stack arguments, so that the variable
     /// arguments are contiguous. Gives the address of the first.
     pub fn save_argument_registers(&mut self, used: &ArgumentsUsed) -> Value {
+        if self.passes(Passing::BY_POSITION) {
+            return self.home_variadic_registers(self.own_convention(), used);
+        }
         let (registers, pointer) = (registers_for(&self.own_convention().arguments, self.pointer), self.pointer);
         let free: SmallVec<[PhysReg; 8]> = self.free_registers(used, registers).collect();
         if !free.is_empty() && self.target.frame.return_address_is_pushed {
@@ -166,7 +176,7 @@ impl<'a> Builder<'a> {
                 self.store_aligned(address, value);
             }
             let returned = [Passed::plain(self.pointer)];
-            return self.leave(&returned[..self.hooks.returns_sret_pointer().into()], &[pointer], None);
+            return self.leave(&returned[..self.passes(Passing::SRET_BACK).into()], &[pointer], None);
         }
         let plan = self.plan_results(convention, results).unwrap_or_default();
         for ((&passed, &route), &value) in results.iter().zip(&plan.routes).zip(values) {
@@ -190,10 +200,16 @@ impl<'a> Builder<'a> {
             return self
                 .refuse(result, format!("this needs the routine `{name}`, which {} does not have", self.target.name));
         }
+        self.call_by_name(name, result, arguments)
+    }
+
+    pub(super) fn call_by_name(&mut self, name: &str, result: Ty, arguments: &[Value]) -> Value {
         let passed = |ty| Passed { extension: Op::SExt, ..Passed::plain(ty) };
         let arguments: SmallVec<[_; 4]> = arguments.iter().map(|&value| (passed(self[value].ty), value)).collect();
-        let name = self.function.intern_name(name.to_owned().into());
-        let (callee, results) = (self.symbol(Symbol::External(name), 0), [Passed::plain(result)]);
+        let helper = self.env.module.lookup(name.as_bytes()).filter(|_| name.starts_with(super::HELPER_PREFIX));
+        let symbol =
+            helper.map_or_else(|| Symbol::External(self.function.intern_name(name.to_owned().into())), Symbol::Global);
+        let (callee, results) = (self.symbol(symbol, 0), [Passed::plain(result)]);
         let results = &results[..usize::from(result != Ty::VOID)];
         let convention = self.target.convention_named("c", self.function.options.features).unwrap_or_default();
         let call = Call { callee, convention, arguments: &arguments, is_variadic: false, results };
@@ -205,11 +221,14 @@ impl<'a> Builder<'a> {
         let results = self.plan_results(convention, call.results);
         let (offsets, size) = if results.is_none() { self.result_offsets(call.results) } else { (Vec::new(), 0) };
         let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));
-        let plan =
+        let mut plan =
             self.plan_arguments(convention, result_pointer.is_some(), call.arguments.iter().map(|argument| argument.0));
+        if convention.passing.contains(Passing::BY_POSITION) {
+            plan.used.stack = plan.used.stack.max(self.home_area(convention));
+        }
         let parts = self.outgoing_parts(call, &plan, result_pointer);
-        let saved_stack = self.pass_on_stack(&plan, &parts);
-        let (reads, results) = (self.pass_in_registers(call, &plan, &parts), results.unwrap_or_default());
+        let (saved_stack, mirrored) = self.pass_on_stack(&plan, &parts);
+        let (reads, results) = (self.pass_in_registers(call, &plan, &parts, &mirrored), results.unwrap_or_default());
         let writes = Slice::append(&mut self.graph.registers, results.registers());
         self.function.frame.has_calls = true;
         self.transfer(Op::Call, call.callee, Transfer { reads, writes, preserves: Some(convention.preserves) });
@@ -244,7 +263,7 @@ impl<'a> Builder<'a> {
             && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
         if is_possible {
             let parts = self.outgoing_parts(call, &plan, None);
-            let reads = self.pass_in_registers(call, &plan, &parts);
+            let reads = self.pass_in_registers(call, &plan, &parts, &[]);
             self.transfer(
                 Op::TailCall,
                 call.callee,
@@ -277,8 +296,8 @@ impl<'a> Builder<'a> {
 
     /// Opens the call sequence and writes the stack arguments. Call sequences cannot nest, so where copying one needs a
     /// call, or more alignment than the stack has, the area is taken like an `alloca` beforehand; the stack pointer to
-    /// restore is then returned.
-    fn pass_on_stack(&mut self, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Option<Value> {
+    /// restore is then returned. So are the words that the plan mirrors in registers.
+    fn pass_on_stack(&mut self, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> (Option<Value>, Values) {
         let copies = || parts.iter().filter_map(|&(_, copy)| copy);
         let alignment = copies().map(|(_, alignment)| alignment).fold(self.target.frame.alignment, u32::max);
         let is_dynamic = alignment > self.target.frame.alignment || copies().any(|(size, _)| size > MAX_INLINE_COPY);
@@ -306,19 +325,31 @@ impl<'a> Builder<'a> {
                 None => self.store(to, value),
             }
         }
+        let read_back = |&(_, offset): &(PhysReg, u64)| {
+            let at = self.advance(start, offset);
+            self.load(self.pointer, at)
+        };
+        let mirrored = plan.mirrored.iter().map(read_back).collect();
         if is_dynamic {
             self.bracket(Op::CallStart, 0);
         }
-        saved
+        (saved, mirrored)
     }
 
-    fn pass_in_registers(&mut self, call: &Call, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> Slice {
+    fn pass_in_registers(
+        &mut self,
+        call: &Call,
+        plan: &Plan,
+        parts: &[(Value, Option<(u64, u32)>)],
+        mirrored: &[Value],
+    ) -> Slice {
         let marker = if call.is_variadic { self.hooks.variadic_marker(self, &plan.used) } else { None };
         let in_register = |(&(home, _), &(value, _)): (&(Home, Ty), &(Value, _))| match home {
             Home::Register(register) => Some((register, value)),
             Home::Stack(_) => None,
         };
-        let moves = || plan.homes.iter().zip(parts).filter_map(in_register).chain(marker);
+        let mirrored = plan.mirrored.iter().map(|&(register, _)| register).zip(mirrored.iter().copied());
+        let moves = || plan.homes.iter().zip(parts).filter_map(in_register).chain(mirrored.clone()).chain(marker);
         // Constants go last: their registers stay free for as long as the other values may need them.
         for placement_is_floating in [false, true] {
             for (register, value) in moves() {

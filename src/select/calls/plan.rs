@@ -54,6 +54,8 @@ pub(super) struct Plan {
     /// One for each `Passed`, a hidden pointer to the results aside.
     pub routes: SmallVec<[Route; 16]>,
     pub used: ArgumentsUsed,
+    /// Registers that carry the word at an offset in a `byval` argument.
+    pub mirrored: SmallVec<[(PhysReg, u64); 4]>,
 }
 
 impl Plan {
@@ -63,7 +65,7 @@ impl Plan {
             .filter_map(|&(home, _)| if let Home::Register(register) = home { Some(register) } else { None })
     }
 
-    fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
+    pub fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
         let offset = self.used.stack.next_multiple_of(alignment.max(slot).into());
         self.used.stack = offset.saturating_add(size.next_multiple_of(slot.into()));
         self.homes.push((Home::Stack(offset), ty));
@@ -81,7 +83,7 @@ pub(super) fn registers_for(lists: &[RegisterList], ty: Ty) -> &[PhysReg] {
 }
 
 impl Builder<'_> {
-    fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
+    pub(super) fn register_types(&self, ty: Ty, out: &mut SmallVec<[Ty; 4]>) {
         match self.part_types(ty) {
             Some((part, count)) => (0..count).for_each(|_| self.register_types(part, out)),
             None => out.push(ty),
@@ -101,12 +103,16 @@ impl Builder<'_> {
         has_result_pointer: bool,
         signature: impl Iterator<Item = Passed>,
     ) -> Plan {
-        let mut plan = Plan::default();
+        let (mut plan, pointer) = (Plan::default(), self.pointer);
+        let mut place = |plan: &mut Plan, passed| match convention.passing.contains(Passing::BY_POSITION) {
+            true => self.place_by_position(plan, convention, passed),
+            false => self.place_one(plan, convention, &convention.arguments, passed),
+        };
         if has_result_pointer {
-            self.place_one(&mut plan, convention, &convention.arguments, Passed::plain(self.pointer));
+            place(&mut plan, Passed::plain(pointer));
             plan.routes.clear();
         }
-        signature.for_each(|passed| self.place_one(&mut plan, convention, &convention.arguments, passed));
+        signature.for_each(|passed| place(&mut plan, passed));
         plan
     }
 

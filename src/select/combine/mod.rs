@@ -95,7 +95,7 @@ impl Builder<'_> {
     fn add_to_address(&mut self, address: Value, number: i64) -> Option<Value> {
         let node = self[address].operation;
         match node.detail {
-            Detail::Symbol(symbol, offset) if is_local(self.env.module, self.function.options.features, symbol) => {
+            Detail::Symbol(symbol, offset) if is_local(self.env, self.function.options.features, symbol) => {
                 let sum = number.checked_add(offset.into()).filter(|sum| (0..MAX_SYMBOL_OFFSET).contains(sum))?;
                 Some(self.symbol(symbol, sum as i32))
             }

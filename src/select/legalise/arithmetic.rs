@@ -147,8 +147,12 @@ impl Builder<'_> {
             _ => "mod",
         };
         let routine = format!("__{stem}{}3", super::float::mode_name(ty));
+        let helper = format!("{}{}_{ty}", crate::select::HELPER_PREFIX, op.name());
+        let is_helper = *self.env.module.globals[self.function.global].name == *helper.as_bytes();
+        let is_shared = !is_helper && ty.bits() <= 2 * self.legality.widest_int.bits();
         match op {
             _ if self.target.routines.contains(routine.as_str()) => self.call_routine(&routine, ty, &[a, b]),
+            _ if is_shared => self.call_by_name(&helper, ty, &[a, b]),
             Op::Mul => self.multiply_by_loop(a, b),
             Op::UDiv | Op::URem => self.divide_by_loop(op, a, b),
             _ => self.divide_magnitudes(op, a, b),

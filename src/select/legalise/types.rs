@@ -126,8 +126,20 @@ impl Builder<'_> {
         match (self.form(self[a].ty), self.form(to)) {
             (Form::Soft(int), _) => self.part(a, 0, int),
             (_, Form::Soft(_)) => self.assemble(to, &[a]),
-            _ => self.bitcast_through_memory(to, a),
+            _ => self.bitcast_by_halves(to, a).unwrap_or_else(|| self.bitcast_through_memory(to, a)),
         }
+    }
+
+    /// Between a float and an integer that takes two registers.
+    fn bitcast_by_halves(&mut self, to: Ty, a: Value) -> Option<Value> {
+        if let Form::Halves(half) = self.form(self[a].ty) {
+            let (low, high) = self.halves(a, half);
+            return self.attempt(Op::Concat, to, &[high, low]);
+        }
+        let Form::Halves(half) = self.form(to) else { return None };
+        let [low, high] = [0, 1].map(|index| self.constant(self.pointer, index));
+        let halves = [self.attempt(Op::Extract, half, &[a, low])?, self.attempt(Op::Extract, half, &[a, high])?];
+        Some(self.assemble(to, &halves))
     }
 
     pub(in crate::select) fn bitcast_through_memory(&mut self, to: Ty, a: Value) -> Value {

@@ -84,7 +84,7 @@ impl Walk<'_> {
                 terms.offset.checked_add(number).map(|offset| Terms { offset, ..terms })
             }
             (Op::Symbol, Detail::Symbol(symbol, _))
-                if terms.symbol.is_none() && is_local(self.env.module, features, symbol) =>
+                if terms.symbol.is_none() && is_local(self.env, features, symbol) =>
             {
                 mode.symbols.filter(|symbols| symbols.is_met(features)).map(|_| Terms { symbol: Some(value), ..terms })
             }

@@ -164,6 +164,12 @@ impl<'a> Walk<'a> {
         operands.extend_from_slice(self.function.operands(inst));
         operands.splice(explicit..explicit, transfer.preserves.map(Operand::Mask));
         operands.extend(registers[transfer.reads.range()].iter().map(|&register| Operand::implicit_read(register)));
+        // What the rule itself puts in registers is for the callee too.
+        let written = made.iter().take_while(|&&other| other != inst).flat_map(|&other| self.function.registers(other));
+        let is_new =
+            |operand: &crate::mir::RegOperand| !self.function.registers(inst).any(|own| own.reg == operand.reg);
+        let extra = written.filter(|operand| operand.is_def() && !operand.is_implicit()).filter(is_new);
+        operands.extend(extra.filter_map(|operand| operand.reg.phys()).map(Operand::implicit_read));
         operands.extend(registers[transfer.writes.range()].iter().map(|&register| Operand::implicit_def(register)));
         self.function.set_operands(inst, operands);
     }

@@ -7,7 +7,6 @@ use super::usage::Usage;
 use crate::description::{
     Cond, Description, ExprId, ExprKind, Features, Kind, Op, Question, Rule, RuleId, Scope, Slot, Ty,
 };
-use crate::ir::Module;
 use crate::mir::{Env, Operand, Symbol};
 use crate::select::builder::low_bits;
 use crate::select::graph::{Detail, Graph, Placement, Value};
@@ -61,9 +60,11 @@ pub(in crate::select) struct Matcher<'a> {
 }
 
 /// Whether a symbol's address is known without the dynamic linker's help.
-pub(in crate::select) fn is_local(module: &Module, features: Features, symbol: Symbol) -> bool {
+pub(in crate::select) fn is_local(env: &Env, features: Features, symbol: Symbol) -> bool {
+    let module = env.module;
     match symbol {
         _ if !features.has(Features::PIC) => true,
+        Symbol::Global(id) if env.target.only_internal_is_local => module.globals[id].linkage.is_local(),
         Symbol::Global(id) => {
             module.globals[id].dso_local && module.globals[id].linkage != crate::ir::Linkage::ExternWeak
         }
@@ -290,7 +291,7 @@ impl Scope for Guard<'_> {
         };
         match question {
             Question::Local => match node.detail {
-                Detail::Symbol(symbol, _) => is_local(self.0.env.module, self.0.features, symbol),
+                Detail::Symbol(symbol, _) => is_local(self.0.env, self.0.features, symbol),
                 _ => true,
             },
             Question::Computed => {

@@ -94,6 +94,34 @@ impl Walk<'_> {
                 }
             }
         }
+        self.define_global_base()
+    }
+
+    /// Puts a virtual register, set on entry, in the place of the description's stand-in for the global base.
+    fn define_global_base(&mut self) -> Result<()> {
+        let (stand_in, target) = (Reg::from(self.target.frame.global_base), self.target);
+        let is_user = |&inst: &crate::mir::Inst| self.function.registers(inst).any(|operand| operand.reg == stand_in);
+        let users: Vec<_> =
+            if stand_in == Reg::NONE { Vec::new() } else { self.function.all_insts().filter(is_user).collect() };
+        let Some(class) = self.legality.class(target.pointer).filter(|_| !users.is_empty()) else { return Ok(()) };
+        let base = self.function.new_vreg(class);
+        for inst in users {
+            let operands = self.function.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut);
+            operands.filter(|operand| operand.reg == stand_in).for_each(|operand| operand.reg = base.into());
+        }
+        let at = self.function.start_of(self.function.entry());
+        let made = self.function.act(target, at, ActionKind::GlobalBase, &[Operand::read(base)], self.origin);
+        for inst in
+            made.ok_or_else(|| self.env.error_at(self.origin, format!("{} has no action `global_base`", target.name)))?
+        {
+            let read: Vec<_> = self
+                .function
+                .registers(inst)
+                .filter(|operand| operand.reads())
+                .filter_map(|operand| operand.reg.phys())
+                .collect();
+            self.function.live_ins.extend(read);
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Calls in the IR, and which of them can be tail calls.
 
 use super::Translator;
-use crate::description::{Op, Ty};
+use crate::description::{Op, Passing, Ty};
 use crate::ir::{
     self, AsmId, BlockId, CallId, FunctionFlags, InstructionId, Intrinsic, Parameter, ParameterFlags, Tail,
 };
@@ -15,7 +15,8 @@ const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags:
 impl Translator<'_> {
     /// How each leaf of a parameter is passed.
     pub(super) fn passed(&mut self, parameter: &Parameter) -> SmallVec<[Passed; 2]> {
-        if parameter.flags.intersects(ParameterFlags::NEST | ParameterFlags::INREG) {
+        let is_inreg = parameter.flags.contains(ParameterFlags::INREG) && !self.builder.passes(Passing::INREG_AS_USUAL);
+        if is_inreg || parameter.flags.contains(ParameterFlags::NEST) {
             self.builder.refuse(Ty::VOID, "the attributes `nest` and `inreg` are not supported".into());
         }
         let extension = match parameter.flags {
@@ -38,7 +39,8 @@ impl Translator<'_> {
         for (at, (parameter, &argument)) in (0..).zip(body.call_parameters(site).iter().zip(body.operands(id))) {
             let mut leaves = Values::new();
             self.flatten(argument, &mut leaves);
-            let is_variadic = details.fixed_arguments.is_some_and(|fixed| at >= fixed);
+            let is_variadic =
+                details.fixed_arguments.is_some_and(|fixed| at >= fixed || self.builder.passes(Passing::BY_POSITION));
             let passed = self.passed(parameter).into_iter().map(|passed| Passed { is_variadic, ..passed });
             arguments.extend(passed.zip(leaves));
         }

@@ -113,7 +113,11 @@ impl Translator<'_> {
 
     fn receive_arguments(&mut self) {
         let signature = &self.definition.signature;
-        let parameters: Vec<_> = signature.parameters.iter().flat_map(|parameter| self.passed(parameter)).collect();
+        let mut parameters: Vec<_> = signature.parameters.iter().flat_map(|parameter| self.passed(parameter)).collect();
+        // Passed by position, the named arguments of a variadic function travel as the others do.
+        let is_variadic = signature.variadic && self.builder.passes(crate::description::Passing::BY_POSITION);
+        parameters.iter_mut().for_each(|passed| passed.is_variadic = is_variadic);
+        self.realign_stack();
         let results = self.passed(&signature.result);
         let (result_pointer, values, used) = self.builder.receive(&parameters, &results);
         let mut values = values.into_iter();
@@ -126,6 +130,16 @@ impl Translator<'_> {
         if signature.variadic && self.calls(ir::Intrinsic::VaStart) {
             let saved = self.builder.hooks.save_variadic_registers(&mut self.builder, &used);
             self.variadic = Some((used, saved));
+        }
+    }
+
+    /// An object that is aligned beyond the stack makes the prologue realign it.
+    fn realign_stack(&mut self) {
+        let (attributes, usual) = (&self.definition.attributes, self.builder.target.frame.alignment);
+        let distrusts_caller = attributes.flags.contains(FunctionFlags::STACKREALIGN);
+        if distrusts_caller || attributes.stack_align.is_some() {
+            let wanted = attributes.stack_align.map_or(0, |align| align.bytes().min(1 << 16) as u32);
+            self.builder.function.frame.allocate(crate::mir::SlotKind::Local, 1, wanted.max(2 * usual));
         }
     }
 
@@ -181,7 +195,9 @@ impl Translator<'_> {
         let (mut results, mut values) = (self.passed(&signature.result), Values::new());
         self.body.operands(id).iter().for_each(|&result| self.flatten(result, &mut values));
         let sret = signature.parameters.iter().position(|parameter| parameter.flags.contains(ParameterFlags::SRET));
-        if let Some(at) = sret.filter(|_| results.is_empty() && self.builder.hooks.returns_sret_pointer()) {
+        if let Some(at) =
+            sret.filter(|_| results.is_empty() && self.builder.passes(crate::description::Passing::SRET_BACK))
+        {
             results = self.passed(&signature.parameters[at]);
             values.push(self.arguments[at]);
         }

@@ -258,7 +258,12 @@ impl Switch<'_, '_> {
         };
         let loaded = builder.load(entry, Location { address, access });
         let loaded = builder.convert(Op::SExt, builder.pointer, loaded);
-        if is_relative { builder.binary(Op::Add, loaded, start) } else { loaded }
+        let origin = match builder.target.output.from_global_base {
+            _ if !is_relative => return loaded,
+            Some(_) => builder.read_register(builder.pointer, builder.target.frame.global_base),
+            None => start,
+        };
+        builder.binary(Op::Add, loaded, origin)
     }
 
     /// The few places that many cases go to, the likeliest first, if one mask for each beats comparing.

@@ -137,7 +137,7 @@ impl Builder<'_> {
     }
 
     /// Builds an operation only if a rule covers it.
-    fn attempt(&mut self, op: Op, ty: Ty, arguments: &[Value]) -> Option<Value> {
+    pub(super) fn attempt(&mut self, op: Op, ty: Ty, arguments: &[Value]) -> Option<Value> {
         let operation = Operation::new(op, ty, arguments);
         self.is_selectable(operation).then(|| self.add_pure(operation))
     }

@@ -56,10 +56,6 @@ fn store_fields(builder: &mut Builder, base: Value, fields: &[(i64, Value)]) {
 }
 
 impl SelectHooks for Hooks {
-    fn returns_sret_pointer(&self) -> bool {
-        true
-    }
-
     fn variadic_marker(&self, builder: &mut Builder, used: &ArgumentsUsed) -> Option<(PhysReg, Value)> {
         let count = (VECTORS.first_unused(builder, used) - VECTORS.start) / 16;
         Some((vector_count_register(builder)?, builder.constant(Ty::I8, count)))
