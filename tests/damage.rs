@@ -2,6 +2,7 @@
 //! never panic or hang. `DAMAGE_ROUNDS` sets how many variants of each kind are tried.
 
 use fastrand::Rng;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -108,4 +109,63 @@ fn damage(text: &str, random: &mut Rng) -> String {
 fn split_last(piece: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
     let word = piece.strip_suffix(|c: char| is_separator(c) && c != ' ').unwrap_or(piece);
     [word, &piece[word.len()..]].into_iter().filter(|part| !part.is_empty())
+}
+
+/// Whole functions of a real program, from several stages. Many variants share a file, since `verify` judges each
+/// function by itself; those that it accepts must then go through the rest of the pipeline.
+#[test]
+fn damaged_functions_are_verified_and_then_compiled_or_refused() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (originals, input) = (functions_at_several_stages(scratch.path()), scratch.path().join("variants.mir"));
+    let rounds = env::var("DAMAGE_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    let variant = |seed| {
+        let mut random = Rng::with_seed(seed);
+        let text = damage(&originals[random.usize(..originals.len())], &mut random);
+        format!("---\nname: seed{seed}\n{}\n", text.replace("\n---", "\n").replace("\n...", "\n"))
+    };
+    let variants: Vec<_> = (0..rounds).map(variant).collect();
+    let faulty = faulty_functions(&variants, &input, &["verify"]);
+    let accepted: Vec<_> =
+        (0..variants.len()).filter(|at| !faulty.contains(at)).map(|at| variants[at].clone()).collect();
+    assert!(!faulty.is_empty() && !accepted.is_empty(), "{} of {rounds} were refused", faulty.len());
+    let mut rest = &accepted[..];
+    while let Some(&refused) = faulty_functions(rest, &input, &["-filetype=obj", "-o", "-"]).first() {
+        rest = &rest[refused + 1..];
+    }
+}
+
+/// Each without its name.
+fn functions_at_several_stages(scratch: &Path) -> Vec<String> {
+    let (ir, lowr) = (scratch.join("program.ll"), env!("CARGO_BIN_EXE_lowr"));
+    let output = |command: &mut Command| {
+        let done = command.output().unwrap();
+        assert!(done.status.success(), "{command:?}: {}", String::from_utf8_lossy(&done.stderr));
+        String::from_utf8(done.stdout).unwrap()
+    };
+    output(Command::new("clang-22").args(["-O2", "-S", "-emit-llvm", "tests/exchange/program.c", "-o"]).arg(&ir));
+    let ours = ["finalize-isel", "twoaddressinstruction", "greedy", "virtregrewriter", "prologepilog"];
+    let stages = ours.map(|pass| (lowr, pass)).into_iter().chain([ours[0], ours[3]].map(|pass| ("llc-22", pass)));
+    let mut functions = Vec::new();
+    for (tool, pass) in stages {
+        let flags = ["-relocation-model=pic", "-simplify-mir", &format!("-stop-after={pass}"), "-o", "-"];
+        let text = output(Command::new(tool).args(flags).arg(&ir));
+        let documents = text.split("\n---\nname:").skip(1).filter(|document| document.len() < 6000);
+        functions.extend(documents.map(|text| text.split_once('\n').unwrap().1.trim_end_matches(['.', '\n']).into()));
+    }
+    functions
+}
+
+/// The positions of the functions that lowr's errors cite.
+fn faulty_functions(functions: &[String], input: &Path, arguments: &[&str]) -> BTreeSet<usize> {
+    fs::write(input, functions.concat()).unwrap();
+    let lowr = env::var_os("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into());
+    let done = Command::new("timeout").arg("300").arg(lowr).args(arguments).arg("-mtriple=x86_64").arg(input).output();
+    let (status, message) = done.map(|done| (done.status, String::from_utf8_lossy(&done.stderr).into_owned())).unwrap();
+    let owners: Vec<_> = functions.iter().enumerate().flat_map(|(at, text)| text.lines().map(move |_| at)).collect();
+    let cited_line = |rest: &str| rest.split(':').next()?.parse::<usize>().ok();
+    let faulty: BTreeSet<_> = message.split(".mir:").filter_map(cited_line).map(|line| owners[line - 1]).collect();
+    let is_refused = status.code() == Some(1) && !faulty.is_empty() && !message.contains("panicked");
+    let crash = &message[message.find("panicked").unwrap_or(0)..];
+    assert!(status.success() || is_refused, "{arguments:?}: {status}\n{crash:.3000}");
+    faulty
 }
