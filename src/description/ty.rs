@@ -48,6 +48,11 @@ impl Ty {
         Ty(self.0 & !FLOAT)
     }
 
+    /// A number that no other type has.
+    pub const fn code(self) -> u32 {
+        self.0
+    }
+
     pub const fn is_vector(self) -> bool {
         self.0 >> LANES_SHIFT != 0
     }

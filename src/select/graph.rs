@@ -40,7 +40,7 @@ pub(crate) enum Detail {
 }
 
 /// What a node computes. Two pure nodes with equal operations have equal values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Operation {
     pub op: Op,
     /// Of the result, or of the value that a store is given.
@@ -50,6 +50,19 @@ pub(crate) struct Operation {
     /// Padded with `Value::NONE`. A constant that no rule can make has the load that fetches it here.
     pub args: [Value; 3],
     pub detail: Detail,
+}
+
+/// Every pure node is hashed, and a few words are enough to tell nearly all apart.
+impl std::hash::Hash for Operation {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        let [a, b, c] = self.args.map(|argument| u64::from(argument.0));
+        hasher.write_u64(a << 32 | b);
+        hasher.write_u64(c << 40 ^ u64::from(self.ty.code()) << 8 ^ self.op as u64);
+        if self.detail != Detail::None {
+            self.detail.hash(hasher);
+        }
+    }
 }
 
 impl Operation {
@@ -169,9 +182,11 @@ pub(crate) struct Graph {
 impl Graph {
     pub fn clear(&mut self) {
         // Clearing a map takes time in its capacity, which one huge function must not charge to all that follow.
-        let usual_size = self.numbering.len().min(1024);
+        let is_oversized = self.numbering.capacity() > 16 * self.numbering.len().max(256);
         self.numbering.clear();
-        self.numbering.shrink_to(usual_size.max(256));
+        if is_oversized {
+            self.numbering.shrink_to(1024);
+        }
         self.built_from = FxHashMap::default();
         self.requested = FxHashMap::default();
         self.nodes.clear();

@@ -4,7 +4,7 @@ use crate::description::{ClassId, Cond, Description, Features, Op, Shape, Ty};
 use crate::mir::{Access, MemoryOperand, Object};
 use crate::select::Builder;
 use crate::select::graph::{Detail, Operation, Placement, Value};
-use crate::select::matching::{Matcher, describe_operation, nearest_rules};
+use crate::select::matching::{Bindings, Matcher, Shortlists, describe_operation, nearest_rules};
 use rustc_hash::FxHashMap;
 
 /// All that decides whether an operation is selectable whatever its arguments are.
@@ -26,6 +26,7 @@ pub(in crate::select) struct Legality {
     /// The narrowest first.
     pub ints: Vec<Ty>,
     pub widest_int: Ty,
+    pub shortlists: Shortlists,
     always_selectable: FxHashMap<Signature, bool>,
 }
 
@@ -40,7 +41,11 @@ impl Legality {
         let types: Vec<_> = types.into_iter().filter_map(|ty| Some((ty, target.class_for(ty, features)?))).collect();
         let ints: Vec<Ty> = types.iter().map(|&(ty, _)| ty).filter(|ty| ty.is_scalar_int()).collect();
         let widest_int = ints.last().copied().unwrap_or(target.pointer);
-        *self = Legality { features: Some(features), types, ints, widest_int, always_selectable: FxHashMap::default() };
+        *self = Legality { features: Some(features), types, ints, widest_int, ..Legality::default() };
+    }
+
+    pub fn features(&self) -> Features {
+        self.features.unwrap_or_default()
     }
 
     #[inline]
@@ -143,7 +148,9 @@ impl Builder<'_> {
             return true;
         }
         let node = self.graph.float(operation);
-        let is_covered = Matcher::plain(self.env, self.graph, self.function.options.features).best_rule(node).is_some();
+        let is_covered = Matcher::plain(self.env, self.graph, self.legality, &mut Bindings::default())
+            .best_rule(node, None)
+            .is_some();
         self.graph.nodes.truncate(node.0 as usize);
         is_covered
     }

@@ -3,7 +3,7 @@
 //! A sum is taken apart, whichever block it is in, when that saves computing it. That never adds an instruction.
 
 use super::Walk;
-use super::matcher::{Binding, is_local};
+use super::matcher::{Binding, Bindings, is_local};
 use crate::description::{AddressMode, Composite, CompositeId, Kind, Op};
 use crate::mir::{Made, Operand};
 use crate::select::graph::{Detail, Placement, Value};
@@ -25,17 +25,19 @@ struct Terms {
 impl Walk<'_> {
     /// Writes the fields of `composite` for `address` into the start of `fields`.
     pub(super) fn address(&mut self, composite: CompositeId, address: Value, fields: &mut [Binding]) -> Result<()> {
-        let composite = &self.target[composite];
-        let mut matcher = self.matcher();
-        if let Some(&rule) = composite.rules.iter().find(|&&rule| matcher.matches_root(rule, address)) {
-            let (mut bindings, mut made) = (matcher.bindings, Made::new());
-            self.resolve(rule, &mut bindings, 0)?;
-            let operands = self.cook_composite(rule, &mut bindings, 0, &mut made);
-            self.annotate(&made, &bindings);
+        let by_rule = |walk: &mut Self, bindings: &mut Bindings| -> Result<bool> {
+            let Some(rule) = walk.matcher(bindings).best_rule(address, Some(composite)) else { return Ok(false) };
+            let mut made = Made::new();
+            walk.resolve(rule, bindings, 0)?;
+            let operands = walk.cook_composite(rule, bindings, 0, &mut made);
+            walk.annotate(&made, bindings);
             fields.iter_mut().zip(operands).for_each(|(field, operand)| *field = Binding::Operand(operand));
+            Ok(true)
+        };
+        if self.with_bindings(by_rule)? {
             return Ok(());
         }
-        drop(matcher);
+        let composite = &self.target[composite];
         let mode = composite.address.as_ref().expect("other composites are bound while matching");
         let whole = Terms { base: Some(address), ..Terms::default() };
         let terms = self.add_term(composite, mode, Terms::default(), address, MAX_DEPTH);
@@ -44,7 +46,6 @@ impl Walk<'_> {
             .unwrap_or(whole);
         let mut set =
             |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = Binding::Operand(operand));
-        set(Some(0), Operand::NO_REG);
         set(Some(mode.base), terms.base.map_or(Ok(Operand::NO_REG), |base| self.base(base))?);
         set(mode.index, terms.index.map_or(Ok(Operand::NO_REG), |(index, _)| self.demand(index))?);
         set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));

@@ -13,16 +13,30 @@ use crate::support::Result;
 use smallvec::SmallVec;
 
 impl<'a> Walk<'a> {
-    pub(super) fn matcher(&self) -> Matcher<'_> {
-        Matcher::folding(self.env, self.graph, self.function.options.features, &self.buffers.usage)
+    #[inline]
+    pub(super) fn matcher<'m>(&'m self, bindings: &'m mut Bindings) -> Matcher<'m> {
+        Matcher::plain(self.env, self.graph, self.legality, bindings).folding(&self.buffers.usage)
+    }
+
+    #[inline]
+    pub(super) fn with_bindings<T>(&mut self, work: impl FnOnce(&mut Self, &mut Bindings) -> T) -> T {
+        let mut bindings = self.buffers.bindings.pop().unwrap_or_default();
+        let result = work(self, &mut bindings);
+        bindings.slots.clear();
+        bindings.accesses.clear();
+        self.buffers.bindings.push(bindings);
+        result
     }
 
     pub(super) fn select_by_rule(&mut self, value: Value, result: Reg) -> Result<()> {
         if self.env.log.is_explaining.get() {
             self.explain(value);
         }
-        let mut matcher = self.matcher();
-        let Some(rule) = matcher.best_rule(value) else {
+        self.with_bindings(|walk, bindings| walk.match_and_emit(value, result, bindings))
+    }
+
+    fn match_and_emit(&mut self, value: Value, result: Reg, bindings: &mut Bindings) -> Result<()> {
+        let Some(rule) = self.matcher(bindings).best_rule(value, None) else {
             let operation = &self.graph[value];
             let message = format!("{} cannot select `{}`", self.target.name, describe_operation(self.graph, operation));
             return Err(nearest_rules(
@@ -32,12 +46,11 @@ impl<'a> Walk<'a> {
                 self.env.error_at(self.origin, message),
             ));
         };
-        let mut bindings = matcher.bindings;
-        self.resolve(rule, &mut bindings, 0)?;
-        let mut made = Made::new();
-        let mut slots = self.bound_slots(rule, &mut bindings, 0, &mut made);
+        self.resolve(rule, bindings, 0)?;
+        let (mut slots, mut made) = ([None; MAX_SLOTS], Made::new());
+        self.fill_slots(rule, bindings, 0, &mut slots, &mut made);
         self.cook_root(rule, &mut slots, result, &mut made);
-        self.annotate(&made, &bindings);
+        self.annotate(&made, bindings);
         if let Detail::Transfer(at) = self.graph[value].detail {
             self.add_transfer(at as usize, &made);
         }
@@ -64,9 +77,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Runs the recipes of a resolved rule's composite operands, and gives the rule's own slots.
-    fn bound_slots(&mut self, rule: RuleId, bindings: &mut Bindings, start: usize, made: &mut Made) -> Slots {
-        let mut slots = [None; MAX_SLOTS];
+    /// Runs the recipes of a resolved rule's composite operands, and fills the rule's own slots.
+    fn fill_slots(&mut self, rule: RuleId, bindings: &mut Bindings, start: usize, slots: &mut Slots, made: &mut Made) {
         for (at, slot) in (start..).zip(&mut slots[..slot_count(self.target, &self.target[rule])]) {
             if let Binding::Nested(nested, nested_start) = bindings.slots[at] {
                 for (field, operand) in
@@ -77,7 +89,6 @@ impl<'a> Walk<'a> {
             }
             *slot = if let Binding::Operand(operand) = bindings.slots[at] { Some(operand) } else { None };
         }
-        slots
     }
 
     /// The fields of a composite operand, by a resolved rule of it.
@@ -88,7 +99,8 @@ impl<'a> Walk<'a> {
         start: usize,
         made: &mut Made,
     ) -> SmallVec<[Operand; 5]> {
-        let (recipe, mut slots) = (&self.target[rule].recipe, self.bound_slots(rule, bindings, start, made));
+        let (recipe, mut slots) = (&self.target[rule].recipe, [None; MAX_SLOTS]);
+        self.fill_slots(rule, bindings, start, &mut slots, made);
         let mut cook = Cook::new(self.function, self.target, self.at, self.origin);
         recipe.steps.iter().for_each(|step| cook.step(step, &mut slots));
         let fields = recipe.results.iter().map(|&field| cook.operand(field, &slots)).collect();

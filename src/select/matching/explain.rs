@@ -76,8 +76,9 @@ impl Walk<'_> {
     pub(super) fn explain(&self, value: Value) {
         let line = self.env.module.source.position(self.origin.0).0;
         note!(self.env, "v{} = {} (input line {line})", value.0, describe_operation(self.graph, &self.graph[value]));
-        let mut matcher = self.matcher();
-        for &rule in matcher.candidates(value) {
+        let mut bindings = super::Bindings::default();
+        let mut matcher = self.matcher(&mut bindings);
+        for &rule in super::shortlist::all_rules(self.target, self.graph, value, None) {
             if matcher.matches_root(rule, value) {
                 return note!(self.env, "  won     {}", cite(self.target, rule));
             }

@@ -3,14 +3,15 @@
 //! A pure node folds if it has no other user, and a load only if, besides, no effect lies between it and the root.
 
 use super::explain::Mismatch;
+use super::shortlist::Shortlists;
 use super::usage::Usage;
 use crate::description::{
-    Cond, Description, ExprId, ExprKind, Features, Kind, Op, Question, Rule, RuleId, Scope, Slot, Ty,
+    CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Question, Rule, RuleId, Scope, Slot, Ty,
 };
 use crate::mir::{Env, Operand, Symbol};
 use crate::select::builder::low_bits;
 use crate::select::graph::{Detail, Graph, Placement, Value};
-use smallvec::SmallVec;
+use crate::select::legalise::Legality;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Binding {
@@ -22,10 +23,10 @@ pub(super) enum Binding {
 
 /// The bindings of a rule that matched, by slot from 0, followed by those of the rules nested in it.
 #[derive(Default)]
-pub(super) struct Bindings {
-    pub slots: SmallVec<[Binding; 24]>,
+pub(in crate::select) struct Bindings {
+    pub(super) slots: Vec<Binding>,
     /// The loads and stores that the pattern covers.
-    pub accesses: SmallVec<[Value; 2]>,
+    pub(super) accesses: Vec<Value>,
 }
 
 /// One rule being matched.
@@ -46,6 +47,10 @@ struct Path {
     is_compared: bool,
 }
 
+impl Path {
+    const ROOT: Path = Path { is_root: true, is_exclusive: true, is_compared: false };
+}
+
 pub(in crate::select) struct Matcher<'a> {
     env: &'a Env<'a>,
     target: &'a Description,
@@ -54,7 +59,8 @@ pub(in crate::select) struct Matcher<'a> {
     /// Without it, only floating nodes fold.
     usage: Option<&'a Usage>,
     root: Value,
-    pub(super) bindings: Bindings,
+    shortlists: &'a Shortlists,
+    bindings: &'a mut Bindings,
     /// Why the last match failed.
     pub(super) mismatch: Mismatch,
 }
@@ -82,29 +88,45 @@ pub(super) fn slot_count(target: &Description, rule: &Rule) -> usize {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn plain(env: &'a Env<'a>, graph: &'a Graph, features: Features) -> Self {
-        let (bindings, mismatch) = (Bindings::default(), Mismatch::Features);
-        Matcher { env, target: env.target, graph, features, usage: None, root: Value::NONE, bindings, mismatch }
-    }
-
-    pub(super) fn folding(env: &'a Env<'a>, graph: &'a Graph, features: Features, usage: &'a Usage) -> Self {
-        Matcher { usage: Some(usage), ..Matcher::plain(env, graph, features) }
-    }
-
-    pub(super) fn candidates(&self, root: Value) -> &'a [RuleId] {
-        self.target.rules_by_root.get(&(self.graph[root].op, self.graph[root].ty)).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn best_rule(&mut self, root: Value) -> Option<RuleId> {
-        self.candidates(root).iter().copied().find(|&rule| self.matches_root(rule, root))
+    #[inline]
+    pub fn plain(env: &'a Env<'a>, graph: &'a Graph, legality: &'a Legality, bindings: &'a mut Bindings) -> Self {
+        let (target, features, shortlists) = (env.target, legality.features(), &legality.shortlists);
+        Matcher {
+            env,
+            target,
+            graph,
+            features,
+            shortlists,
+            usage: None,
+            root: Value::NONE,
+            bindings,
+            mismatch: Mismatch::Features,
+        }
     }
 
     #[inline]
+    pub(super) fn folding(self, usage: &'a Usage) -> Self {
+        Matcher { usage: Some(usage), ..self }
+    }
+
+    /// The first rule that matches, of the node's own or of a composite operand's.
+    #[inline]
+    pub fn best_rule(&mut self, root: Value, composite: Option<CompositeId>) -> Option<RuleId> {
+        self.root = root;
+        self.first_match(root, composite, Path::ROOT)
+    }
+
+    fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<RuleId> {
+        let shortlists = self.shortlists;
+        let positions = shortlists.find(self.target, self.features, self.graph, value, composite).range();
+        positions.map(|position| shortlists.rule(position)).find(|&rule| self.matches_rule(rule, value, path))
+    }
+
+    /// Tries one rule, shortlisted or not.
     pub(super) fn matches_root(&mut self, rule: RuleId, root: Value) -> bool {
         self.root = root;
-        self.bindings.slots.clear();
-        self.bindings.accesses.clear();
-        self.matches_rule(rule, root, Path { is_root: true, is_exclusive: true, is_compared: false })
+        (self.target[rule].recipe.requires.is_met(self.features) || self.fail(Mismatch::Features))
+            && self.matches_rule(rule, root, Path::ROOT)
     }
 
     #[inline]
@@ -115,12 +137,6 @@ impl<'a> Matcher<'a> {
 
     fn matches_rule(&mut self, id: RuleId, value: Value, path: Path) -> bool {
         let rule = &self.target[id];
-        if !rule.recipe.requires.is_met(self.features) {
-            return self.fail(Mismatch::Features);
-        }
-        if !self.passes_first_look(rule.pattern, value) {
-            return self.fail(Mismatch::Shape(value));
-        }
         let (start, accesses) = (self.bindings.slots.len(), self.bindings.accesses.len());
         self.bindings.slots.resize(start + slot_count(self.target, rule), Binding::Operand(Operand::NO_REG));
         let holds = |matcher: &Self, guard| {
@@ -133,26 +149,6 @@ impl<'a> Matcher<'a> {
             self.bindings.accesses.truncate(accesses);
         }
         is_match
-    }
-
-    /// Turns down most rules cheaply: each operator just below the pattern's root must be among the node's arguments.
-    #[inline]
-    fn passes_first_look(&self, pattern: ExprId, value: Value) -> bool {
-        let (exprs, node) = (&self.target.exprs, &self.graph[value]);
-        let has = |op: Op, ty: Ty| {
-            let fits = |&argument: &Value| {
-                let argument = &self.graph[argument];
-                (ty == Ty::VOID || argument.ty == ty)
-                    && (op == Op::Undef || argument.op == op || argument.op == Op::Const && op == Op::Load)
-            };
-            node.args.iter().any(fits)
-        };
-        let skipped = usize::from(exprs.nodes[pattern].kind == ExprKind::Op(Op::Compare));
-        exprs.arguments(pattern).iter().skip(skipped).all(|&argument| match exprs.nodes[argument].kind {
-            ExprKind::Op(op) => has(op, exprs.nodes[argument].ty),
-            ExprKind::Const(_) => has(Op::Const, exprs.nodes[argument].ty),
-            _ => has(Op::Undef, exprs.nodes[argument].ty),
-        })
     }
 
     fn matches(&mut self, attempt: &mut Attempt, pattern: ExprId, value: Value, path: Path) -> bool {
@@ -241,9 +237,9 @@ impl<'a> Matcher<'a> {
                 }
             }
             Kind::Composite(composite) if self.target[composite].address.is_none() => {
-                let (start, rules) = (self.bindings.slots.len(), &self.target[composite].rules);
-                match rules.iter().find(|&&rule| self.matches_rule(rule, value, path)) {
-                    Some(&rule) => Binding::Nested(rule, start),
+                let start = self.bindings.slots.len();
+                match self.first_match(value, Some(composite), path) {
+                    Some(rule) => Binding::Nested(rule, start),
                     None => return self.fail(Mismatch::Composite(value, composite)),
                 }
             }

@@ -7,10 +7,12 @@ mod address;
 mod emit;
 mod explain;
 mod matcher;
+mod shortlist;
 mod usage;
 
 pub(super) use explain::{describe_operation, nearest_rules};
-pub(super) use matcher::{Matcher, is_local};
+pub(super) use matcher::{Bindings, Matcher, is_local};
+pub(super) use shortlist::Shortlists;
 
 use super::graph::{Detail, Graph, Placement, Value};
 use super::legalise::Legality;
@@ -26,6 +28,8 @@ pub(super) struct Buffers {
     /// Where each of the graph's constants is in the function's pool, once it is used.
     constants: Vec<Option<ConstantId>>,
     operands: Vec<Operand>,
+    /// Empty ones to reuse. Matches nest, as a constant is selected while its user is.
+    bindings: Vec<Bindings>,
 }
 
 struct Walk<'a> {
