@@ -1,8 +1,10 @@
 //! Execution tests: a program compiled by lowr must print what clang's own build of it prints.
 //!
 //! There is a test for each target, program and build. The programs are the files under `tests/run/`, some from
-//! Csmith, and some that make calls with random signatures between lowr's code and clang's.
+//! Csmith, some of random scalar operations, and some that make calls with random signatures between lowr's code and clang's.
 
+#[path = "generate/scalars.rs"]
+mod scalars;
 #[path = "generate/signatures.rs"]
 mod signatures;
 
@@ -76,6 +78,7 @@ const BUILDS: &[Build] = &[
 
 /// Their programs finish at once, which not all of Csmith's do.
 const CSMITH_SEEDS: [u64; 4] = [1, 2, 3, 4];
+const SCALAR_SEEDS: [u64; 2] = [1, 2];
 const SIGNATURE_SEEDS: [u64; 3] = [1, 2, 3];
 
 #[derive(Clone)]
@@ -83,6 +86,7 @@ enum Origin {
     File(PathBuf),
     Csmith(u64),
     Signatures(u64),
+    Scalars(u64),
 }
 
 /// A program that is ready to be built for one target.
@@ -125,6 +129,7 @@ fn origins() -> Vec<(String, Origin)> {
     origins.sort_by(|a, b| a.0.cmp(&b.0));
     origins.extend(CSMITH_SEEDS.map(|seed| (format!("csmith-{seed}"), Origin::Csmith(seed))));
     origins.extend(SIGNATURE_SEEDS.map(|seed| (format!("signatures-{seed}"), Origin::Signatures(seed))));
+    origins.extend(SCALAR_SEEDS.map(|seed| (format!("scalars-{seed}"), Origin::Scalars(seed))));
     origins
 }
 
@@ -160,6 +165,11 @@ fn write_source(origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
         Origin::Csmith(seed) => {
             let text = run(tool(&format!("csmith --no-argc --seed {seed}")).current_dir(folder))?;
             fs::write(&source, format!("// CFLAGS: -I/usr/include/csmith\n{text}"))?;
+        }
+        Origin::Scalars(seed) => {
+            fs::write(source.with_extension("peer.c"), include_str!("generate/scalars-driver.c"))?;
+            fs::write(source.with_extension("ll"), scalars::module(seed, 150))?;
+            return Ok(source.with_extension("ll"));
         }
         Origin::Signatures(seed) => {
             let [ours, theirs] = signatures::both_sides(seed);

@@ -265,6 +265,15 @@ impl<'f> Function<'f> {
         Ok(())
     }
 
+    /// Keeps an instruction out of delay slots. If it has a slot itself, that gets a `nop`.
+    #[track_caller]
+    pub fn pin(&mut self, inst: Inst) -> Result<(), Diagnostic> {
+        self.check_place(inst)?;
+        self.touch(Changed::Instructions);
+        self.mir[inst.0].flags |= crate::mir::InstFlags::PINNED;
+        Ok(())
+    }
+
     /// Says which register a PHI takes when control comes from `from`, as a new edge into its block requires.
     #[track_caller]
     pub fn set_phi_input(&mut self, phi: Inst, from: Block, value: Reg) -> Result<(), Diagnostic> {

@@ -10,6 +10,7 @@ use std::fmt::{self, Display};
 
 /// Comments that start with one of these are read, not skipped.
 pub(super) const STATE_COMMENT: &str = "; lowr:";
+pub(super) const PINNED_COMMENT: &str = "/* lowr: pinned */";
 pub(super) const ALIGN_COMMENT: &str = "/* lowr: align";
 
 pub(super) const PROPERTIES: &[(&str, Properties)] =
@@ -18,8 +19,11 @@ pub(super) const PROPERTIES: &[(&str, Properties)] =
 pub(super) const SLOT_KINDS: &[(&str, SlotKind)] =
     &[("default", SlotKind::Local), ("spill-slot", SlotKind::Spill), ("variable-sized", SlotKind::VariableSized)];
 
-pub(super) const INST_FLAGS: &[(&str, InstFlags)] =
-    &[("frame-setup", InstFlags::FRAME_SETUP), ("frame-destroy", InstFlags::FRAME_DESTROY)];
+pub(super) const INST_FLAGS: &[(&str, InstFlags)] = &[
+    (PINNED_COMMENT, InstFlags::PINNED),
+    ("frame-setup", InstFlags::FRAME_SETUP),
+    ("frame-destroy", InstFlags::FRAME_DESTROY),
+];
 
 /// Instruction flags that only permit or hint, so that code is right without them.
 pub(super) const PROMISES: &[&str] = &[

@@ -1,6 +1,6 @@
 //! The tokens of a function's body. Lines matter there, so only `next_line` passes a line's end.
 
-use crate::mir_text::spelling::{ALIGN_COMMENT, STATE_COMMENT, is_name_byte};
+use crate::mir_text::spelling::{ALIGN_COMMENT, PINNED_COMMENT, STATE_COMMENT, is_name_byte};
 use crate::support::{Diagnostic, Result, Span};
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,8 @@ impl<'a> Cursor<'a> {
         self.last = self.at;
         loop {
             self.at += self.length_of(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
-            let is_comment = self.rest().starts_with("/*") && !self.rest().starts_with(ALIGN_COMMENT);
+            let is_comment = self.rest().starts_with("/*")
+                && ![ALIGN_COMMENT, PINNED_COMMENT].iter().any(|kept| self.rest().starts_with(kept));
             match is_comment.then(|| self.rest().find("*/")).flatten() {
                 Some(end) => self.at += end + 2,
                 None => return token,

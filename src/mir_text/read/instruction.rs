@@ -3,7 +3,7 @@
 use super::{Reader, unsupported};
 use crate::description::{Opcode, Traits};
 use crate::mir::{At, Block, Cfi, Inst, InstFlags, InstMarks, Operand, OperandMarks, Origin, RegFlags};
-use crate::mir_text::spelling::{INST_FLAGS, PROMISES, is_sub_index, meaning_of};
+use crate::mir_text::spelling::{INST_FLAGS, PINNED_COMMENT, PROMISES, is_sub_index, meaning_of};
 use crate::support::{Diagnostic, Result};
 use rustc_hash::FxHashSet;
 
@@ -55,6 +55,7 @@ impl Reader<'_> {
 
     fn read_flags(&mut self) -> (InstFlags, u32) {
         let (mut flags, mut promises) = (InstFlags::empty(), 0);
+        flags.set(InstFlags::PINNED, self.cursor.eat(PINNED_COMMENT));
         while self.cursor.peek().is_ascii_lowercase() {
             let word = self.cursor.peek_word();
             match (meaning_of(INST_FLAGS, word), PROMISES.iter().position(|&promise| promise == word)) {
@@ -81,6 +82,9 @@ impl Reader<'_> {
     fn read_operands(&mut self, opcode: Opcode, operands: &mut Operands) -> Result<()> {
         let is_debug = self.target[opcode].is(Traits::DEBUG);
         while !matches!(self.cursor.peek(), b'\n' | b':' | b'{' | b'}') && !self.is_at_annotation() {
+            if self.target[opcode].is(Traits::CALL) && self.skip_callee_hint() {
+                continue;
+            }
             let start = self.cursor.position();
             let (operand, marks) = if opcode == Opcode::CFI_INSTRUCTION {
                 let cfi = self.read_cfi()?;
@@ -99,6 +103,21 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// llc names the callee of an indirect call so that a linker may make the call direct. It is right without that.
+    fn skip_callee_hint(&mut self) -> bool {
+        let mut ahead = self.cursor;
+        let is_hint = ahead.eat_word("target-flags")
+            && ahead.skip_brackets().is_ok()
+            && ahead.eat("<mcsymbol")
+            && ahead.name().is_ok()
+            && ahead.eat(">");
+        if is_hint {
+            ahead.eat(",");
+            self.cursor = ahead;
+        }
+        is_hint
     }
 
     fn is_at_annotation(&self) -> bool {
