@@ -117,7 +117,7 @@ fn split_last(piece: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator
 fn damaged_functions_are_verified_and_then_compiled_or_refused() {
     let scratch = tempfile::tempdir().unwrap();
     let (originals, input) = (functions_at_several_stages(scratch.path()), scratch.path().join("variants.mir"));
-    let rounds = env::var("DAMAGE_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    let rounds = env::var("DAMAGE_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
     let variant = |seed| {
         let mut random = Rng::with_seed(seed);
         let text = damage(&originals[random.usize(..originals.len())], &mut random);

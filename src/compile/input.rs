@@ -5,7 +5,7 @@ use crate::description::Features;
 use crate::ir::{self, FunctionFlags, GlobalId, Module};
 use crate::mir::{FramePointer, FunctionOptions, Level};
 use crate::mir_text::{FunctionText, MirFile};
-use crate::support::{Diagnostic, Result, Source};
+use crate::support::{BitSet, Diagnostic, Result, Source};
 use crate::targets::Target;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -74,6 +74,19 @@ impl Input {
         };
         let warnings = settler.warnings;
         Ok(Input { target, module, embedded_ir, features, jobs, warnings })
+    }
+
+    /// A MIR file can leave out a function that its IR defines, but the output would then lack it.
+    pub fn check_complete(&self) -> Result<()> {
+        let compiled: BitSet<GlobalId> = self.jobs.iter().flatten().map(|job| job.global).collect();
+        let mut defined = self.module.globals.entries().filter(|(_, g)| g.function().is_some() && g.is_definition());
+        match defined.find(|&(id, _)| !compiled.contains(id)) {
+            Some((_, global)) if self.jobs.iter().all(Result::is_ok) => {
+                let error = Diagnostic::error("this function is defined, but the file has no MIR for it");
+                Err(error.at(global.span).in_source(&self.module.source).with_help("add its MIR, or only declare it"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

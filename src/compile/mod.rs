@@ -101,6 +101,7 @@ pub(crate) fn compile_input(
 }
 
 fn emitter<'a>(input: &'a Input, options: &Options) -> Result<Emitter<'a>, Diagnostic> {
+    input.check_complete()?;
     let format = if options.file_type == FileType::Object { Format::Object } else { Format::Assembly };
     let Options { function_sections, data_sections, .. } = *options;
     let options = EmitOptions { format, features: input.features, function_sections, data_sections };
