@@ -54,7 +54,7 @@ const TABLE: &[Row] = {
         pass("early-machinelicm",     Optimising,    SSA,       passes::hoist_invariants),
         pass("machine-cse",           Optimising,    SSA,       passes::share_values),
         pass("machine-sink",          Optimising,    SSA,       passes::sink_values),
-        pass("dead-mi-elimination",   Optimising,    SSA,       passes::remove_dead_code),
+        pass("dead-mi-elimination",   Never,         SSA,       passes::remove_dead_code),
         pass("phi-node-elimination",  Always,        ANY,       regalloc::eliminate_phis),
         pass("twoaddressinstruction", Always,        NO_PHIS,   regalloc::lower_ties),
         pass("register-coalescer",    Greedy,        TIED,      regalloc::coalesce),

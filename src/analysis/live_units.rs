@@ -9,7 +9,6 @@ use crate::mir::{Block, Function, Inst, InstFlags, Operand, Properties};
 use crate::support::IndexVec;
 use std::collections::VecDeque;
 
-#[derive(Clone)]
 pub(crate) struct LiveUnits {
     live_in: IndexVec<Block, UnitSet>,
     reserved: UnitSet,
@@ -54,14 +53,6 @@ impl LiveUnits {
             live.units.union(&self.live_in[next]);
         }
         live
-    }
-
-    /// Accounts for an instruction that has been put at the start of its block.
-    pub fn prepend(&mut self, function: &Function, target: &Description, inst: Inst) {
-        let live_in = &mut self.live_in[function.block_of(inst)];
-        let mut live = LiveSet { units: std::mem::take(live_in) };
-        live.step_back(function, target, inst);
-        *live_in = live.units;
     }
 
     fn for_caller(&self, function: &Function, target: &Description, block: Block) -> LiveSet {

@@ -1,7 +1,7 @@
 //! What an instruction reads and writes, as the optimisers ask it.
 
 use crate::description::{Description, Opcode, PhysReg, Traits, Unit};
-use crate::mir::{Access, At, Block, Function, Inst, InstFlags, Operand, Reg};
+use crate::mir::{Access, At, Block, Function, Inst, InstFlags, Operand, Properties, Reg};
 use smallvec::{SmallVec, smallvec};
 
 /// How many instructions and blocks a search for the readers of a register visits.
@@ -102,7 +102,7 @@ pub(super) fn real_before(function: &Function, target: &Description, inst: Inst)
         .find(|&inst| !is(function, target, inst, Traits::DEBUG))
 }
 
-/// Whether nothing in the function reads the value that a register has at `start`. `None` if a short search cannot tell.
+/// Whether nothing reads the value that a register has at `start`. `None` if a short search cannot tell.
 /// It is far cheaper than liveness for a register that, like the flags, is soon written again.
 pub(super) fn is_dead(function: &Function, target: &Description, start: At, register: PhysReg) -> Option<bool> {
     let mut budget = SEARCH_LIMIT;
@@ -115,7 +115,7 @@ pub(super) fn is_dead(function: &Function, target: &Description, start: At, regi
         };
         for inst in std::iter::successors(first, |&inst| function.next(inst)) {
             budget = budget.checked_sub((!is(function, target, inst, Traits::DEBUG)).into())?;
-            if reads(function, target, inst, register.into()) {
+            if reads(function, target, inst, register.into()) || returns_it(function, target, inst, register) {
                 return Some(false);
             }
             if target.units(register).all(|unit| writes_unit(function, target, inst, unit))
@@ -133,6 +133,14 @@ pub(super) fn is_dead(function: &Function, target: &Description, start: At, regi
         }
     }
     Some(true)
+}
+
+/// Once the frame is lowered, a return hands the callee-saved registers back to the caller.
+fn returns_it(function: &Function, target: &Description, inst: Inst, register: PhysReg) -> bool {
+    let mask = || target.conventions[usize::from(function.options.convention)].preserves;
+    is(function, target, inst, Traits::RETURN)
+        && function.properties.contains(Properties::FRAME_LOWERED)
+        && target[mask()].preserved.contains(register)
 }
 
 fn writes_unit(function: &Function, target: &Description, inst: Inst, unit: Unit) -> bool {

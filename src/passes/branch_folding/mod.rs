@@ -22,7 +22,7 @@ pub(crate) fn fold_branches(function: &mut Function, env: &Env, analyses: &mut A
     blocks::simplify(function, env);
     analyses.invalidate(Changed::ControlFlow);
     heads::hoist_common_heads(function, env, analyses.cfg(function));
-    tails::merge_tails(function, env, analyses);
+    tails::merge_tails(function, env, analyses.cfg(function));
     blocks::simplify(function, env);
     use_fall_through(function, env, analyses)?;
     Ok(Changed::ControlFlow)

@@ -5,7 +5,7 @@
 //! defining such a register gets an `IMPLICIT_DEF`.
 
 use super::sameness::{self, absorb, are_same};
-use crate::analysis::Analyses;
+use crate::analysis::Cfg;
 use crate::description::{Description, Opcode, PhysReg, Traits};
 use crate::mir::{At, Block, Env, Function, Inst, Operand, note};
 use crate::passes::effects::{is, is_dead, is_in_bundle, real_before};
@@ -19,7 +19,6 @@ const LEAST_BEFORE_EXIT: u32 = 6;
 #[derive(Clone, Copy)]
 struct Member {
     block: Block,
-    frequency: f32,
     /// The tail lies after this instruction, or is the whole block.
     before: Option<Inst>,
 }
@@ -40,8 +39,8 @@ struct Merger<'a> {
     splits: Vec<(Block, Block)>,
 }
 
-pub(super) fn merge_tails(function: &mut Function, env: &Env, analyses: &Analyses) {
-    let pending = initial_groups(function, env.target, analyses);
+pub(super) fn merge_tails(function: &mut Function, env: &Env, cfg: &Cfg) {
+    let pending = initial_groups(function, env.target, cfg);
     let mut merger = Merger { function, env, pending, splits: Vec::new() };
     while let Some(mut group) = merger.pending.pop() {
         merger.extend(&mut group);
@@ -53,9 +52,8 @@ pub(super) fn merge_tails(function: &mut Function, env: &Env, analyses: &Analyse
     place_new_blocks(merger.function, &merger.splits);
 }
 
-fn initial_groups(function: &Function, target: &Description, analyses: &Analyses) -> Vec<Group> {
-    let (cfg, frequencies) = (analyses.cfg(function), analyses.frequencies(function));
-    let member = |block: Block, before| Member { block, frequency: frequencies[block], before };
+fn initial_groups(function: &Function, target: &Description, cfg: &Cfg) -> Vec<Group> {
+    let member = |block: Block, before| Member { block, before };
     let jumping = |&block: &Block| {
         let branches = (function.successors(block).len() == 1).then(|| function.branches(target, block))??;
         branches.jump.map(|(jump, _)| member(block, real_before(function, target, jump)))
@@ -157,8 +155,7 @@ impl Merger<'_> {
         if group.size < least || group.members.iter().filter(is_whole).any(is_pinned) {
             return None;
         }
-        let hottest = || group.members.iter().max_by(|a, b| a.frequency.total_cmp(&b.frequency));
-        group.members.iter().find(is_whole).or_else(hottest).copied()
+        group.members.iter().find(is_whole).or(group.members.last()).copied()
     }
 
     fn tail(&self, member: &Member, group: &Group) -> SmallVec<[Inst; 8]> {
@@ -183,9 +180,6 @@ impl Merger<'_> {
                 }
                 for (member, tail) in group.members.iter().zip(&tails).filter(|(_, tail)| !reads(tail)) {
                     if is_dead(function, target, At::Before(tail[0]), register)? {
-                        // The caller may still want what a callee-saved register holds.
-                        let mask = target.conventions[usize::from(function.options.convention)].preserves;
-                        (!target[mask].preserved.contains(register)).then_some(())?;
                         missing.push((member.block, register));
                     }
                 }

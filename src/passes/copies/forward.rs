@@ -1,7 +1,7 @@
 //! Reads a copy's source in place of its destination, and drops a copy between registers that are already equal.
 
 use super::{Copies, Move};
-use crate::description::{PhysReg, Traits};
+use crate::description::{Opcode, PhysReg, Traits};
 use crate::mir::{Block, Inst, note};
 use crate::mir_text::{show, show_reg};
 use crate::passes::effects::{is, is_in_bundle, writes};
@@ -11,11 +11,15 @@ use smallvec::SmallVec;
 const MOST_KNOWN: usize = 8;
 
 impl Copies<'_> {
-    pub(super) fn forward(&mut self, block: Block) {
+    /// Lists the copies that stay.
+    pub(super) fn forward(&mut self, block: Block, remaining: &mut Vec<Inst>) {
         let mut known = SmallVec::<[Move; MOST_KNOWN]>::new();
         let mut next = self.function.first(block);
         while let Some(inst) = next {
             next = self.function.next(inst);
+            if known.is_empty() && self.function[inst].opcode != Opcode::COPY {
+                continue;
+            }
             if !known.is_empty()
                 && !is(self.function, self.target, inst, Traits::META)
                 && !is_in_bundle(self.function, inst)
@@ -34,7 +38,10 @@ impl Copies<'_> {
             if known.len() == MOST_KNOWN {
                 known.remove(0);
             }
-            known.extend(copy);
+            if let Some(copy) = copy {
+                known.push(copy);
+                remaining.push(inst);
+            }
         }
     }
 

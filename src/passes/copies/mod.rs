@@ -1,14 +1,14 @@
 //! Removes the copies that allocation left, or moves them out of the way.
 //!
-//! Each block is walked forward, so that readers use a copy's source, and then backward with liveness, to deal with the
-//! copies that remain. Neither walk makes anything newly live into the block.
+//! Each block is walked forward, so that readers use a copy's source. The copies that remain are then taken from the last
+//! to the first. They are few, so a short search for readers serves instead of liveness.
 
-mod backward;
 mod forward;
+mod remaining;
 
 use super::effects::is_in_bundle;
 use crate::analysis::Analyses;
-use crate::description::{Description, Kind, Opcode, PhysReg, UnitSet};
+use crate::description::{Description, Kind, Opcode, PhysReg, RegSet};
 use crate::mir::{Changed, Env, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::support::Result;
 
@@ -23,18 +23,19 @@ struct Copies<'a> {
     function: &'a mut Function,
     env: &'a Env<'a>,
     target: &'a Description,
-    reserved: UnitSet,
+    reserved: RegSet,
     changed: Changed,
 }
 
 pub(crate) fn propagate_copies(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let (target, cfg) = (env.target, analyses.cfg(function));
-    let mut liveness = analyses.live_units(function, target).clone();
-    let mut copies = Copies { function, env, target, reserved: liveness.reserved().clone(), changed: Changed::Nothing };
+    let reserved = function.reserved_registers(target);
+    let mut copies = Copies { function, env, target, reserved, changed: Changed::Nothing };
+    let mut remaining = Vec::new();
     for &block in cfg.reverse_post_order() {
-        if copies.function.insts(block).any(|inst| copies.function[inst].opcode == Opcode::COPY) {
-            copies.forward(block);
-            copies.backward(block, cfg, &mut liveness);
+        copies.forward(block, &mut remaining);
+        while let Some(inst) = remaining.pop() {
+            copies.improve(inst, cfg);
         }
     }
     Ok(copies.changed)
@@ -49,7 +50,7 @@ impl Copies<'_> {
             return None;
         };
         let (is_defined, to, from) = (from.reads(), to.reg.phys()?, from.reg.phys()?);
-        let is_reserved = |register| self.target.units(register).any(|unit| self.reserved.contains(unit));
+        let is_reserved = |register| self.reserved.contains(register);
         let is_plain =
             is_defined && !is_reserved(to) && !is_reserved(from) && self.target[to].bits == self.target[from].bits;
         (is_plain && (to == from || !self.target.overlap(to, from)) && !is_in_bundle(self.function, inst))

@@ -6,7 +6,7 @@ use crate::mir::{Block, Function};
 use crate::support::IndexVec;
 
 /// Falling through saves a block with one successor a whole instruction, and one with two only a taken branch.
-const JUMP_WEIGHT: f32 = 2.0;
+const JUMP_WEIGHT: f32 = 3.0;
 /// A conditional branch back to a header is already the cheapest way to close a loop.
 const LATCH_WEIGHT: f32 = 1.0 / 64.0;
 

@@ -56,7 +56,7 @@ fn arrange(function: &Function, chains: &Chains, analyses: &Analyses) -> Vec<Blo
     heads.into_iter().flat_map(|head| chains.from(head)).collect()
 }
 
-/// Aligns the first block of each frequent loop, unless the padding would run about as often as the loop does.
+/// Aligns the first block of each frequent loop, unless the padding would run on many of its trips.
 fn align_loops(function: &mut Function, env: &Env, loops: &Loops, frequencies: &Frequencies) {
     let mut is_seen = IndexVec::filled(loops.ids().len(), false);
     for at in 1..function.layout.len() {
@@ -66,7 +66,7 @@ fn align_loops(function: &mut Function, env: &Env, loops: &Loops, frequencies: &
         };
         let edge = function[before].successors.iter().find(|edge| edge.to == block);
         let through_padding = edge.map_or(0.0, |edge| edge.probability.as_f32() * frequencies[before]);
-        if frequencies[block] >= (5.0 * through_padding).max(1.0).max(0.2 * frequencies[loops[id].header]) {
+        if frequencies[block] >= (12.0 * through_padding).max(1.0).max(0.2 * frequencies[loops[id].header]) {
             function[block].alignment = function[block].alignment.max(env.target.loop_alignment);
             env.log.count("loops aligned");
         }
