@@ -23,9 +23,11 @@ struct Target {
     lowr_flags: &'static str,
     link_flags: &'static str,
     has_gnu_ld: bool,
+    /// Without one, it runs only the programs in `FREESTANDING`.
+    has_libc: bool,
 }
 
-const TARGETS: &[Target] = &[Target {
+const X86_64: Target = Target {
     name: "x86_64",
     triple: "x86_64-linux-gnu",
     emulator: "",
@@ -33,7 +35,45 @@ const TARGETS: &[Target] = &[Target {
     lowr_flags: "",
     link_flags: "-lm -pthread",
     has_gnu_ld: true,
-}];
+    has_libc: true,
+};
+
+const RISCV64: Target = Target {
+    name: "riscv64",
+    triple: "riscv64-linux-gnu",
+    emulator: "qemu-riscv64",
+    clang_flags: "-march=rv64gc",
+    lowr_flags: "-mattr=+m,+a,+d,+c",
+    link_flags: "-static -lm -pthread -latomic",
+    has_gnu_ld: false,
+    has_libc: true,
+};
+
+const RISCV32: Target = Target {
+    name: "riscv32",
+    triple: "riscv32-unknown-elf",
+    emulator: "qemu-riscv32",
+    clang_flags: "-march=rv32im -nostdlibinc -Itests/freestanding",
+    lowr_flags: "",
+    link_flags: "-static -nostdlib -ffreestanding tests/freestanding/runtime.c",
+    has_gnu_ld: false,
+    has_libc: false,
+};
+
+const TARGETS: &[Target] = &[
+    X86_64,
+    RISCV64,
+    RISCV32,
+    Target {
+        name: "riscv32gc",
+        clang_flags: "-march=rv32gc -mabi=ilp32d -nostdlibinc -Itests/freestanding",
+        ..RISCV32
+    },
+    Target { name: "rv32im-example", lowr_flags: "-target-file=examples/rv32im.target", ..RISCV32 },
+];
+
+/// How the names of the programs begin for which `tests/freestanding/` is library enough.
+const FREESTANDING: &[&str] = &["builtins.c", "control.c", "float-arithmetic.c", "integers.c", "csmith", "signatures"];
 
 /// One way from source to executable.
 struct Build {
@@ -102,7 +142,8 @@ struct Program {
 fn main() {
     let mut trials = Vec::new();
     for target in TARGETS {
-        for (name, origin) in origins() {
+        let can_run = |name: &str| target.has_libc || FREESTANDING.iter().any(|start| name.starts_with(start));
+        for (name, origin) in origins().into_iter().filter(|(name, _)| can_run(name)) {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run").join(target.name).join(&name);
             let program = Arc::new(OnceLock::new());
             for build in BUILDS {

@@ -88,6 +88,8 @@ pub(crate) struct FeatureTable {
     /// The first is the default.
     pub processors: Vec<Processor>,
     pub abis: Vec<Abi>,
+    /// Whether to say nothing when a feature that is not named here is switched off.
+    pub ignores_absent: bool,
 }
 
 impl FeatureTable {
@@ -129,6 +131,9 @@ impl FeatureTable {
         for item in lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()) {
             let (name, is_on) = (item.strip_prefix(['+', '-']).unwrap_or(item), !item.starts_with('-'));
             let Some(feature) = self.features.get(name) else {
+                if !is_on && self.ignores_absent {
+                    continue;
+                }
                 let warning = Diagnostic::warning(format!("unknown target feature `{name}` is ignored"));
                 warnings.push(warning.suggesting(name, self.features.keys().map(|name| &**name)));
                 continue;

@@ -218,15 +218,19 @@ impl<'a> Builder<'a> {
         let (size, is_big_endian) = (ty.element().bytes() as usize, self.is_big_endian());
         let byte = |lane: i64, at: usize| (lane >> (8 * if is_big_endian { size - 1 - at } else { at })) as u8;
         let bytes = lanes.iter().flat_map(|&lane| (0..size).map(move |at| byte(lane, at))).collect();
+        let address = self.pool_address(Constant { bytes, alignment: ty.bytes() });
+        let access = self.describe(MemoryOperand::constant(Object::ConstantPool, ty.bytes(), ty.bytes()));
+        self.graph.float(Operation::new(Op::Load, ty, &[address]).with(access))
+    }
+
+    pub(super) fn pool_address(&mut self, constant: Constant) -> Value {
         let (pool, places) = (&mut self.graph.constants, &mut self.graph.constant_places);
-        let place = places.entry(Constant { bytes, alignment: ty.bytes() }).or_insert_with_key(|constant| {
+        let place = places.entry(constant).or_insert_with_key(|constant| {
             pool.push(constant.clone());
             pool.len() as u32 - 1
         });
         let entry = Detail::Pool(*place);
-        let address = self.graph.float(Operation::new(Op::Symbol, self.pointer, &[]).with(entry));
-        let access = self.describe(MemoryOperand::constant(Object::ConstantPool, ty.bytes(), ty.bytes()));
-        self.graph.float(Operation::new(Op::Load, ty, &[address]).with(access))
+        self.graph.float(Operation::new(Op::Symbol, self.pointer, &[]).with(entry))
     }
 
     pub fn undefined(&mut self, ty: Ty) -> Value {

@@ -2,7 +2,7 @@
 
 use super::shapes::{Shape, Signature};
 use super::{Code, Finding, Site, Verifier};
-use crate::description::{ClassId, Immediate, PhysReg, SubIndex, Traits};
+use crate::description::{ClassId, Immediate, Input, Op, PhysReg, Rule, SubIndex, Traits};
 use crate::mir::{Inst, Operand, Properties, Reg, RegFlags, RegOperand};
 
 pub(super) fn check(v: &Verifier) {
@@ -57,7 +57,7 @@ fn role(v: &Verifier, site: Site) -> String {
 
 fn check_explicit(v: &Verifier, site: Site, operand: Operand, signature: Signature) {
     let (shape, is_def) = signature.operand(v.target, site.index);
-    if !has_shape(v, operand, shape) {
+    if !has_shape(v, operand, shape) && !is_slot_address(v, site, operand) {
         let wanted = shape.describe(v.target);
         let help = match (operand, shape) {
             (Operand::Imm(_) | Operand::Symbol { .. } | Operand::Frame(_), Shape::Register(_) | Shape::Virtual) => {
@@ -77,6 +77,16 @@ fn check_explicit(v: &Verifier, site: Site, operand: Operand, signature: Signatu
         }
         _ => {}
     }
+}
+
+/// Whether it is a stack object where the target's own rule for the address of one puts it.
+fn is_slot_address(v: &Verifier, site: Site, operand: Operand) -> bool {
+    let puts_it_here = |rule: &Rule| {
+        let mut steps = rule.recipe.steps.iter().filter(|step| step.opcode == v.function[site.inst].opcode);
+        steps.any(|step| step.operands.get(site.index) == Some(&Input::Slot(0)))
+    };
+    let rules = || v.target.rules_by_root.get(&(Op::Frame, v.target.pointer)).into_iter().flatten();
+    matches!(operand, Operand::Frame(_)) && rules().any(|&rule| puts_it_here(&v.target[rule]))
 }
 
 fn has_shape(v: &Verifier, operand: Operand, shape: Shape) -> bool {

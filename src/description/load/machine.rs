@@ -51,6 +51,10 @@ impl Loader<'_> {
     }
 
     pub(super) fn features(&mut self, keyword: Token) -> Result<()> {
+        if keyword.word == Word::HARMLESS && self.eat(Word::ABSENT) {
+            self.target.features.ignores_absent = true;
+            return self.expect(Word::FEATURES);
+        }
         if keyword.word != Word::FEATURE && !self.eat(Word::FEATURE) {
             self.expect(Word::FEATURES)?;
         }

@@ -43,7 +43,7 @@ known_words!(
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
     EARLY "early" TIED "tied" INTO "into" WITHOUT "without" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
-    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero" BLANK "_"
+    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero" ABSENT "absent" BLANK "_"
 );
 
 impl Word {

@@ -1,6 +1,8 @@
 //! Logic, shifts and bit counts in terms of one another.
 
-use crate::description::{Cond, Op};
+use super::Location;
+use crate::description::{Cond, Op, Ty};
+use crate::mir::{Constant, MemoryOperand, Object};
 use crate::select::Builder;
 use crate::select::graph::{Operation, Value};
 use smallvec::smallvec;
@@ -145,6 +147,13 @@ impl Builder<'_> {
 
     fn expand_trailing_zeros(&mut self, a: Value) -> Value {
         let ty = self[a].ty;
+        if matches!(ty, Ty::I32 | Ty::I64)
+            && self.has(Op::Mul, ty)
+            && !self.has(Op::Clz, ty)
+            && !self.has(Op::Popcount, ty)
+        {
+            return self.look_up_trailing_zeros(a);
+        }
         let (inverted, less) = (self.not(a), self.immediate(Op::Add, a, -1));
         let below = self.binary(Op::And, inverted, less);
         if !self.has(Op::Clz, ty) {
@@ -152,6 +161,25 @@ impl Builder<'_> {
         }
         let (all, rest) = (self.constant(ty, ty.element_bits().into()), self.unary(Op::Clz, below));
         self.binary(Op::Sub, all, rest)
+    }
+
+    /// Multiplying by the lowest set bit shifts a de Bruijn sequence, whose top bits then say how far. The table takes
+    /// one more of them than that needs, which keeps zero apart from the rest.
+    fn look_up_trailing_zeros(&mut self, a: Value) -> Value {
+        let (ty, bits) = (self[a].ty, self[a].ty.bits());
+        let sequence: u64 = if bits == 32 { 0x077c_b531 << 32 } else { 0x022f_dd63_cc95_386d };
+        let index_bits = bits.ilog2() + 1;
+        let mut table = smallvec![bits as u8; 1 << index_bits];
+        (0..bits).for_each(|count| table[(sequence << count >> (64 - index_bits)) as usize] = count as u8);
+        let (table, negated) = (self.pool_address(Constant { bytes: table, alignment: 1 }), self.negate(a));
+        let lowest = self.binary(Op::And, a, negated);
+        let shifted = self.immediate(Op::Mul, lowest, (sequence >> (64 - bits)) as i64);
+        let index = self.immediate(Op::LShr, shifted, (bits - index_bits).into());
+        let index = self.resize(Op::ZExt, self.pointer, index);
+        let (address, access) =
+            (self.binary(Op::Add, table, index), MemoryOperand::constant(Object::ConstantPool, 1, 1));
+        let count = self.load(Ty::I8, Location { address, access });
+        self.convert(Op::ZExt, ty, count)
     }
 
     /// Adds neighbouring fields of 1, 2, 4... bits; from bytes on, no sum can spill into the next field.

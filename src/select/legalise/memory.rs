@@ -107,6 +107,13 @@ impl Builder<'_> {
         {
             return Some(loaded);
         }
+        // Pieces of a misaligned value are joined in the wide type, which saves extending each half.
+        if narrow != ty && self.is_legal(ty) && bytes > 1 << from.access.alignment_log2 {
+            let whole = self.try_access(Operation::new(Op::Load, narrow, &[from.address]), from);
+            return whole
+                .map(|loaded| self.convert(Op::ZExt, ty, loaded))
+                .or_else(|| self.load_in_pieces(ty, bytes, from));
+        }
         if narrow == ty || !matches!(self.form(narrow), Form::Promoted(wide) if wide == ty) {
             let loaded = self.load(narrow, from);
             return Some(self.convert(Op::ZExt, ty, loaded));

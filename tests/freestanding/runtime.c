@@ -1,0 +1,140 @@
+/* Stands in for the C library and the compiler's support routines on RV32, for which Debian has neither. */
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { WRITE = 64, EXIT = 94 };
+
+static void system_call(long number, long first, const void *second, long third) {
+  register long a7 __asm__("a7") = number, a0 __asm__("a0") = first, a2 __asm__("a2") = third;
+  register const void *a1 __asm__("a1") = second;
+  __asm__ volatile("ecall" : "+r"(a0) : "r"(a1), "r"(a2), "r"(a7) : "memory");
+}
+
+static char output[4096];
+static long filled;
+
+static void flush(void) {
+  system_call(WRITE, 1, output, filled);
+  filled = 0;
+}
+
+int main(void);
+
+void _start(void) {
+  int status = main();
+  flush();
+  system_call(EXIT, status, 0, 0);
+}
+
+int putchar(int character) {
+  if (filled == sizeof output) flush();
+  return output[filled++] = character;
+}
+
+int puts(const char *text) { return printf("%s\n", text); }
+
+static void put_number(uint64_t number, unsigned base, int width, char ten) {
+  if (number >= base || width > 1) put_number(number / base, base, width - 1, ten);
+  unsigned digit = number % base;
+  putchar(digit < 10 ? '0' + digit : ten + digit - 10);
+}
+
+int printf(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  for (; *format; format++) {
+    if (*format != '%' || *++format == '%') {
+      putchar(*format);
+      continue;
+    }
+    int width = 0, longs = 0;
+    for (; *format >= '0' && *format <= '9'; format++) width = 10 * width + *format - '0';
+    for (; *format == 'l' || *format == 'z'; format++) longs++;
+    int64_t value = longs > 1 ? va_arg(arguments, int64_t) : va_arg(arguments, int32_t);
+    uint64_t bits = longs > 1 ? value : (uint32_t)value;
+    switch (*format) {
+    case 'c': putchar(value); break;
+    case 's': for (const char *text = (const char *)(uintptr_t)value; *text; text++) putchar(*text); break;
+    case 'd': value < 0 ? putchar('-'), put_number(-(uint64_t)value, 10, width, 0) : put_number(bits, 10, width, 0); break;
+    case 'u': put_number(bits, 10, width, 0); break;
+    case 'x': put_number(bits, 16, width, 'a'); break;
+    case 'X': put_number(bits, 16, width, 'A'); break;
+    default: __builtin_trap();
+    }
+  }
+  va_end(arguments);
+  return 0;
+}
+
+void *memmove(void *to, const void *from, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    size_t at = to < from ? i : size - 1 - i;
+    ((char *)to)[at] = ((const char *)from)[at];
+  }
+  return to;
+}
+
+void *memcpy(void *to, const void *from, size_t size) { return memmove(to, from, size); }
+
+void *memset(void *to, int byte, size_t size) {
+  while (size--) ((char *)to)[size] = byte;
+  return to;
+}
+
+int memcmp(const void *a, const void *b, size_t size) {
+  const unsigned char *left = a, *right = b;
+  for (size_t i = 0; i < size; i++)
+    if (left[i] != right[i]) return left[i] - right[i];
+  return 0;
+}
+
+size_t strlen(const char *text) {
+  size_t length = 0;
+  while (text[length]) length++;
+  return length;
+}
+
+int strcmp(const char *a, const char *b) { return memcmp(a, b, strlen(a) + 1); }
+
+uint64_t __udivdi3(uint64_t dividend, uint64_t divisor) {
+  uint64_t quotient = 0;
+  for (int bit = 63; bit >= 0; bit--)
+    if (dividend >> bit >= divisor) dividend -= divisor << bit, quotient |= 1ull << bit;
+  return quotient;
+}
+
+static uint64_t magnitude(int64_t number) { return number < 0 ? -(uint64_t)number : number; }
+
+int64_t __divdi3(int64_t a, int64_t b) {
+  uint64_t quotient = __udivdi3(magnitude(a), magnitude(b));
+  return (a < 0) != (b < 0) ? -quotient : quotient;
+}
+
+uint64_t __umoddi3(uint64_t a, uint64_t b) { return a - __udivdi3(a, b) * b; }
+int64_t __moddi3(int64_t a, int64_t b) { return a - (uint64_t)__divdi3(a, b) * b; }
+
+/* The emulator has floating-point instructions, whatever the program under test was told. */
+#define HARD __attribute__((target("arch=+d")))
+#define FLOAT_ROUTINES(T, MODE)                                                 \
+  HARD T __add##MODE##3(T a, T b) { return a + b; }                             \
+  HARD T __sub##MODE##3(T a, T b) { return a - b; }                             \
+  HARD T __mul##MODE##3(T a, T b) { return a * b; }                             \
+  HARD T __div##MODE##3(T a, T b) { return a / b; }                             \
+  HARD int __eq##MODE##2(T a, T b) { return a != b; }                           \
+  HARD int __ne##MODE##2(T a, T b) { return a != b; }                           \
+  HARD int __lt##MODE##2(T a, T b) { return a < b ? -1 : a != b; }              \
+  HARD int __le##MODE##2(T a, T b) { return a < b ? -1 : a != b; }              \
+  HARD int __gt##MODE##2(T a, T b) { return a > b ? 1 : -(a != b); }            \
+  HARD int __ge##MODE##2(T a, T b) { return a > b ? 1 : -(a != b); }            \
+  HARD int __unord##MODE##2(T a, T b) { return a != a || b != b; }              \
+  HARD T __floatsi##MODE(int a) { return a; }                                   \
+  HARD T __floatunsi##MODE(unsigned a) { return a; }                            \
+  HARD int __fix##MODE##si(T a) { return a; }                                   \
+  HARD unsigned __fixuns##MODE##si(T a) { return a; }
+
+FLOAT_ROUTINES(float, sf)
+FLOAT_ROUTINES(double, df)
+HARD double __extendsfdf2(float a) { return a; }
+HARD float __truncdfsf2(double a) { return a; }
