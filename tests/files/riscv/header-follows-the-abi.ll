@@ -11,12 +11,12 @@
 ; SOFT-DAG: Value: rv32i2p1_m2p0_zmmul1p0
 
 ; The D extension does the sum, but the named ABI passes doubles in integer registers.
-; RUN(NAMED): (cat %s; echo '!llvm.module.flags = !{!0} !0 = !{i32 1, !"target-abi", !"lp64"}') | lowr -mtriple=riscv64 -mattr=+d -o -
+; RUN(NAMED): (cat %s; echo '!llvm.module.flags = !{!0}'; echo '!0 = !{i32 1, !"target-abi", !"lp64"}') | lowr -mtriple=riscv64 -mattr=+d -o -
 ; NAMED: fmv.d.x {{.*}}, a0
 ; NAMED: fadd.d
 ; NAMED: fmv.x.d a0,
 
-; RUN(UNKNOWN): (cat %s; echo '!llvm.module.flags = !{!0} !0 = !{i32 1, !"target-abi", !"lp64e"}') | not lowr -mtriple=riscv64 -o -
+; RUN(UNKNOWN): (cat %s; echo '!llvm.module.flags = !{!0}'; echo '!0 = !{i32 1, !"target-abi", !"lp64e"}') | not lowr -mtriple=riscv64 -o -
 ; UNKNOWN: error: the ABI `lp64e` is not supported
 
 define double @sum(double %a, double %b) {

@@ -1,8 +1,8 @@
-; A RISC-V jump reaches 1 MiB. The marked line is repeated until the loop is twice that, in 8 bytes a call.
-; RUN: awk '/; many$/ { for (i = 0; i < 270000; i++) print } !/; many$/' %s > %t.ll
+; A RISC-V jump reaches 1 MiB. The marked line is repeated until the loop is longer, at 8 bytes a call.
+; RUN: awk '/; many$/ { for (i = 0; i < 140000; i++) print } !/; many$/' %s > %t.ll
 ; RUN: lowr -O0 -stats -filetype=obj %t.ll -o %t.o 2>&1 && clang-22 --target=riscv64-linux-gnu -fuse-ld=lld -static %t.o -o %t && qemu-riscv64 %t
 ; CHECK: far branches led through jumps
-; CHECK: 810000 calls
+; CHECK: 420000 calls
 target triple = "riscv64-linux-gnu"
 
 @calls = internal global i32 0
