@@ -99,7 +99,8 @@ impl Case<'_> {
                 let (op, amount) = (self.pick(&["shl", "lshr", "ashr"]), self.amount(ty));
                 self.add(format!("{op} {ty} {a}, {amount}"))
             }
-            5 if self.bits > 1 => self.divide(ty, &a),
+            // For the widths between, clang calls routines that 32-bit libraries lack.
+            5 if matches!(self.bits, 2..=64 | 129..) => self.divide(ty, &a),
             6 | 7 => {
                 let (test, other) = (self.condition(ty, &a, &b), self.operand());
                 self.use_condition(ty, &test, &a, &other)
@@ -197,8 +198,8 @@ impl Case<'_> {
             0 if self.bits.is_multiple_of(16) => ("bswap", String::new()),
             0 | 1 => (self.pick(&["ctpop", "bitreverse"]), String::new()),
             2 => (self.pick(&["ctlz", "cttz", "abs"]), ", i1 false".into()),
-            // clang, the oracle, crashes on wider ones.
-            3 if self.bits <= 128 => {
+            // clang, the oracle, cannot compile or link other wide ones.
+            3 if self.bits <= 64 || self.bits == 128 => {
                 (self.pick(&["fshl", "fshr"]), format!(", {ty} {}, {ty} {}", self.pick(&[a, b]), self.operand()))
             }
             4 if self.bits > 1 => {

@@ -62,6 +62,7 @@ fn check_successors(v: &Verifier, block: Block, ending: &Ending, next: Option<Bl
     for (site, operand) in others.flat_map(|inst| v.operands(inst)) {
         if let Some(to) = operand.as_block().filter(|&to| reached.insert(to) && !listed.contains(&to)) {
             wrong(format!("{} branches to {}, which is not among its successors", Label(block), Label(to)))
+                .related(Place::Block(block), "in this block")
                 .related(site, "the branch")
                 .report(v, format!("add `%{}` to the block's `successors:`", Label(to)));
         }
