@@ -19,6 +19,8 @@ mod recipes;
 mod registers;
 mod rules;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod words;
 
