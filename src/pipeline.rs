@@ -96,9 +96,12 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
 const PLACES: &[(&[&str], &str)] = &[
     (&["early-tailduplication", "opt-phis"], "stack-coloring"),
     (&["localstackalloc", "early-ifcvt", "machine-combiner"], "early-machinelicm"),
-    (&["detect-dead-lanes", "processimpdefs", "init-undef", "livevars"], "phi-node-elimination"),
+    (&["detect-dead-lanes", "processimpdefs", "init-undef", "lrshrink"], "phi-node-elimination"),
+    (&["unreachable-mbb-elimination", "livevars"], "phi-node-elimination"),
+    (&["liveintervals"], "register-coalescer"),
     (&["rename-independent-subregs", "machine-scheduler"], "greedy"),
     (&["postra-machine-sink", "shrink-wrap"], "prologepilog"),
+    (&["machine-latecleanup"], "branch-folder"),
     (&["tailduplication"], "postrapseudos"),
     (&["post-RA-sched", "postmisched"], "block-placement"),
     (&["livedebugvalues", "cfi-instr-inserter"], "cfi-fixup"),

@@ -142,10 +142,8 @@ pub(super) fn with_two_dashes(command: &Command, arguments: impl IntoIterator<It
     let flags = || command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
     let (mut is_value, mut is_past_flags) = (false, false);
     let respell = |argument: OsString| {
-        let flag = argument
-            .to_str()
-            .filter(|_| !std::mem::take(&mut is_value) && !is_past_flags)
-            .and_then(|text| text.strip_prefix('-'));
+        let can_be_flag = !std::mem::take(&mut is_value) && !is_past_flags;
+        let flag = argument.to_str().filter(|_| can_be_flag).and_then(|text| text.strip_prefix('-'));
         let Some(flag) = flag.filter(|flag| !flag.is_empty()) else { return argument };
         is_past_flags = flag == "-";
         let flag = flag.strip_prefix('-').unwrap_or(flag);

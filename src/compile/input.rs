@@ -9,6 +9,7 @@ use crate::support::{BitSet, Diagnostic, Result, Source};
 use crate::targets::Target;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub(crate) struct Input {
     pub target: Target,
@@ -20,6 +21,8 @@ pub(crate) struct Input {
     /// In the order of the text. An error concerns only its own function.
     pub jobs: Vec<Result<Job>>,
     pub warnings: Vec<Diagnostic>,
+    /// How long it took to load the description and read all but the bodies.
+    pub opening_time: Duration,
 }
 
 /// One function to compile.
@@ -41,7 +44,7 @@ struct Settler<'a> {
 
 impl Input {
     pub fn open(source: Arc<Source>, options: &Options) -> Result<Input> {
-        let mut chosen = options.target.clone();
+        let (start, mut chosen) = (Instant::now(), options.target.clone());
         let layout = |triple: Option<&str>| {
             let target = chosen.take().map_or_else(
                 || Target::built_in(triple.unwrap_or(std::env::consts::ARCH))?.without(&options.without),
@@ -73,7 +76,7 @@ impl Input {
             }
         };
         let warnings = settler.warnings;
-        Ok(Input { target, module, embedded_ir, features, jobs, warnings })
+        Ok(Input { target, module, embedded_ir, features, jobs, warnings, opening_time: start.elapsed() })
     }
 
     /// A MIR file can leave out a function that its IR defines, but the output would then lack it.

@@ -94,7 +94,7 @@ pub(crate) fn compile_input(
     let start = Instant::now();
     let bytes = emitter.map_or(Ok(mir.into_bytes()), |emitter| emitter.finish(pieces)).map_err(|error| vec![error])?;
     if options.debugging.time_passes {
-        totals.times.insert("join", start.elapsed());
+        totals.times.extend([("open", input.opening_time), ("join", start.elapsed())]);
     }
     report.log += &totals.table();
     Ok(bytes)

@@ -67,20 +67,19 @@ fn unknown_pass(steps: &[Step], name: &str) -> Diagnostic {
     error.suggesting(name, names)
 }
 
-/// The step that `NAME` or `NAME,N` means, counting from 1. For a pass that lowr does without, the range is empty.
+/// The step that `NAME` or `NAME,N` means, counting from 0 as llc does. For a pass that lowr does without, the range
+/// is empty.
 fn locate(steps: &[Step], spelled: &str) -> Result<Range<usize>> {
-    let (name, instance) = spelled.split_once(',').unwrap_or((spelled, "1"));
-    let bad_instance = || Diagnostic::error(format!("the pass `{name}` has no run number {instance}"));
+    let (name, instance) = spelled.split_once(',').unwrap_or((spelled, "0"));
     let (wanted, length) =
         PLACES.iter().find(|(names, _)| names.contains(&name)).map_or((name, 1), |&(_, next)| (next, 0));
     let found: Vec<usize> = (0..steps.len()).filter(|&at| answers_to(&steps[at], wanted)).collect();
-    if found.is_empty() {
-        return Err(unknown_pass(steps, name));
+    let Some(last) = found.len().checked_sub(1) else { return Err(unknown_pass(steps, name)) };
+    match instance.parse().ok().and_then(|instance: usize| found.get(instance)) {
+        Some(&at) => Ok(at..at + length),
+        None => Err(Diagnostic::error(format!("the pass `{name}` has no run number `{instance}`"))
+            .with_note(format!("runs are counted from 0, and its last is {last}"))),
     }
-    let at = *found
-        .get(instance.parse::<usize>().map_err(|_| bad_instance())?.saturating_sub(1))
-        .ok_or_else(bad_instance)?;
-    Ok(at..at + length)
 }
 
 fn boundary(steps: &[Step], verb: &str, before: &Option<String>, after: &Option<String>) -> Result<Option<usize>> {
@@ -152,6 +151,15 @@ fn switch_off(steps: &mut [Step], name: &str) -> Result<()> {
     Ok(())
 }
 
+/// The steps that `-run-pass` names, which run at any level.
+fn listed_steps<'a>(all: &[Step<'a>], names: &[String]) -> Result<Vec<Step<'a>>> {
+    let step = |name: &String| match all.iter().find(|step| answers_to(step, name)) {
+        Some(step) => Ok(Step { when: When::Always, ..*step }),
+        None => Err(unknown_pass(all, name)),
+    };
+    names.iter().filter(|name| *name != "none").map(step).collect()
+}
+
 impl<'a> Plan<'a> {
     pub fn new(flags: &Debugging, users: &'a [UserPass], disabled: &[String], input_is_mir: bool) -> Result<Plan<'a>> {
         let mut all = all_steps(users)?;
@@ -160,36 +168,21 @@ impl<'a> Plan<'a> {
         let start = boundary(&all, "start", &flags.start_before, &flags.start_after)?;
         let stop = boundary(&all, "stop", &flags.stop_before, &flags.stop_after)?;
         let is_listed = !flags.run_passes.is_empty();
-        let (first, end) = (start.unwrap_or(0), stop.unwrap_or(all.len()));
-        let fault = match () {
-            () if is_listed && (start.is_some() || stop.is_some()) => {
-                "-run-pass cannot be given with a place to start or stop"
-            }
-            () if !input_is_mir && (is_listed || first > 0) => {
-                "only MIR can start after selection; name it *.mir or give -x mir"
-            }
-            () if !input_is_mir && end == 0 => "there is no machine IR before selection; use -stop-after=finalize-isel",
-            () if end < first => "the place to stop is before the place to start",
-            () if is_listed => {
-                let named = |name: &String| {
-                    all.iter().find(|step| answers_to(step, name)).ok_or_else(|| unknown_pass(&all, name))
-                };
-                let steps = flags
-                    .run_passes
-                    .iter()
-                    .filter(|name| *name != "none")
-                    .map(|name| Ok(Step { when: When::Always, ..*named(name)? }));
-                return Ok(Plan { steps: steps.collect::<Result<_>>()?, starts_anywhere: false, stops_early: true });
-            }
-            () => {
-                return Ok(Plan {
-                    steps: all[first..end].to_vec(),
-                    starts_anywhere: start.is_none(),
-                    stops_early: stop.is_some(),
-                });
-            }
-        };
-        Err(Diagnostic::error(fault))
+        // llc has selected instructions before its `finalize-isel`, so stopping there gives MIR too.
+        let (first, end) = (start.unwrap_or(0), stop.unwrap_or(all.len()).max(1));
+        if is_listed && (start.is_some() || stop.is_some()) {
+            return Err(Diagnostic::error("-run-pass cannot be given with a place to start or stop"));
+        }
+        if !input_is_mir && (is_listed || first > 0) {
+            return Err(
+                Diagnostic::error("only MIR can start after selection").with_help("name it *.mir or give -x mir")
+            );
+        }
+        if end < first {
+            return Err(Diagnostic::error("the place to stop is before the place to start"));
+        }
+        let steps = if is_listed { listed_steps(&all, &flags.run_passes)? } else { all[first..end].to_vec() };
+        Ok(Plan { steps, starts_anywhere: start.is_none() && !is_listed, stops_early: stop.is_some() || is_listed })
     }
 
     /// For `-debug-pass=Structure`.

@@ -1,7 +1,7 @@
 use super::load;
 use crate::description::{
-    Argument, ClassId, Description, Encoding, ExprId, ExprKind, Features, Input, Op, Opcode, PhysReg, Rule, Scope, Slot,
-    Traits, Ty,
+    Argument, ClassId, Description, Encoding, ExprId, ExprKind, Features, Input, Op, Opcode, PhysReg, Rule, Scope,
+    Slot, Traits, Ty,
 };
 use crate::support::{Diagnostic, Result, Source};
 
@@ -101,11 +101,9 @@ fn features_follow_processors_and_implications() {
 
 #[test]
 fn templates_paste_repeat_and_choose() {
-    let target = toy(
-        "template op(NAME, MORE) { instruction X$NAME() { syntax \"${NAME} $$NAME $other\"; $MORE } }
+    let target = toy("template op(NAME, MORE) { instruction X$NAME() { syntax \"${NAME} $$NAME $other\"; $MORE } }
         for (A, B) in (a, ()), (b, unless 1 in 2 3 { is cheap; is loads }) { for N in 1..2 { op(${A}$N, $B) } }
-        when a in b { nonsense }",
-    );
+        when a in b { nonsense }");
     let traits = ["Xa1", "Xa2", "Xb2"].map(|name| target[target.opcodes[name]].traits);
     assert_eq!(traits, [Traits::empty(), Traits::empty(), Traits::CHEAP | Traits::LOADS]);
     assert_eq!(format!("{:?}", target[target.opcodes["Xb1"]].syntax), r#"[Text("b1 $b1 $other")]"#);
@@ -189,7 +187,8 @@ fn rules_go_by_size_constants_and_then_written_first() {
 
 #[test]
 fn recipes_are_flattened_and_their_temporaries_have_classes() {
-    let target = toy("rule zext.i32(a: i8) => r1 = LI(0); t = INSERT_SUBREG(IMPLICIT_DEF(), a, low) as first; ADD(t, r1)");
+    let target =
+        toy("rule zext.i32(a: i8) => r1 = LI(0); t = INSERT_SUBREG(IMPLICIT_DEF(), a, low) as first; ADD(t, r1)");
     let rule = &rules_after_toy(&target)[0];
     assert_eq!(steps(&target, rule), "LI IMPLICIT_DEF INSERT_SUBREG COPY ADD");
     let made_up = rule.recipe.steps.iter().find(|step| step.opcode == Opcode::IMPLICIT_DEF).unwrap();
