@@ -3,8 +3,8 @@
 
 use super::Loader;
 use super::lexer::{Token, lex};
-use super::words::{Spelling, Word, parameter_at};
-use crate::support::{Diagnostic, Result, Source};
+use super::words::{Spelling, Word};
+use crate::support::{Diagnostic, Result, Slice, Source};
 use smallvec::SmallVec;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -60,34 +60,39 @@ impl Loader<'_> {
             if self.depth > MAX_DEPTH {
                 return Err(self.error(*first, format!("templates, loops and includes nest over {MAX_DEPTH} deep")));
             }
-            let mut head = Tokens::new();
-            self.substitute(&tokens[..1], arguments, &mut head)?;
-            let is_call = rest.first().is_some_and(|next| next.word == Word::OPEN);
-            tokens = match (first.word, &head[..]) {
-                (Word::FOR, _) => self.repeat(*first, rest, arguments)?,
-                (Word::WHEN | Word::UNLESS, _) => self.choose(*first, rest, arguments)?,
-                (Word::TEMPLATE, _) => self.declare_template(*first, rest, arguments)?,
-                (Word::INCLUDE, _) => self.include(*first, rest, arguments)?,
-                (_, [name]) if is_call && self.words[name.word].is_template => self.call(*name, rest, arguments)?,
-                (_, [_, _, ..]) => self.expand(&head, &mut Arguments::new()).map(|()| rest)?,
-                _ => self.copy_statement(&head, tokens, arguments)?,
+            tokens = match first.word {
+                Word::FOR => self.repeat(*first, rest, arguments)?,
+                Word::WHEN | Word::UNLESS => self.choose(*first, rest, arguments)?,
+                Word::TEMPLATE => self.declare_template(*first, rest, arguments)?,
+                Word::INCLUDE => self.include(*first, rest, arguments)?,
+                _ => self.expand_statement(tokens, arguments)?,
             };
         }
         self.depth -= 1;
         Ok(())
     }
 
-    /// Copies up to the next place where a statement can start. `head` is what the first token stands for.
-    fn copy_statement<'t>(
-        &mut self,
-        head: &[Token],
-        tokens: &'t [Token],
-        arguments: &Arguments,
-    ) -> Result<&'t [Token]> {
+    /// A parameter at the start of a statement can stand for a template's name, or for whole statements.
+    fn expand_statement<'t>(&mut self, tokens: &'t [Token], arguments: &Arguments) -> Result<&'t [Token]> {
+        let (first, rest) = tokens.split_at(1);
+        let head = match self.words[first[0].word].spelling {
+            Spelling::Parameter(_) | Spelling::Pasted(_) => &self.substituted(first, arguments)?,
+            _ => first,
+        };
+        match (head, rest) {
+            ([name], [open, ..]) if open.word == Word::OPEN && self.words[name.word].is_template => {
+                self.call(*name, rest, arguments)
+            }
+            ([_, _, ..], _) => self.expand(head, &mut Arguments::new()).map(|()| rest),
+            _ => self.copy_statement(tokens, arguments),
+        }
+    }
+
+    /// Copies up to the next place where a statement can start.
+    fn copy_statement<'t>(&mut self, tokens: &'t [Token], arguments: &Arguments) -> Result<&'t [Token]> {
         let end = tokens.iter().position(|token| token.word <= Word::OPEN_BRACE).unwrap_or(tokens.len() - 1);
         let mut line = std::mem::take(&mut self.line);
-        line.extend_from_slice(head);
-        self.substitute(&tokens[1..=end], arguments, &mut line)?;
+        self.substitute(&tokens[..=end], arguments, &mut line)?;
         self.line = line;
         match tokens[end].word {
             Word::OPEN_BRACE => self.open_braces += 1,
@@ -98,6 +103,11 @@ impl Loader<'_> {
             _ => {}
         }
         Ok(&tokens[end + 1..])
+    }
+
+    fn substituted(&mut self, tokens: &[Token], arguments: &Arguments) -> Result<Vec<Token>> {
+        let mut out = Vec::with_capacity(2 * tokens.len());
+        self.substitute(tokens, arguments, &mut out).map(|()| out)
     }
 
     fn with_arguments(&self, error: Diagnostic, arguments: &Arguments) -> Diagnostic {
@@ -114,7 +124,7 @@ impl Loader<'_> {
 
     fn expand_body(&mut self, at: Token, body: &[Token], arguments: &mut Arguments) -> Result<()> {
         self.expand(body, arguments)?;
-        self.expand(&[at.with_word(Word::NEWLINE)], arguments)
+        self.copy_statement(&[at.with_word(Word::NEWLINE)], arguments).map(drop)
     }
 
     /// Splits `header { body } rest`.
@@ -137,8 +147,7 @@ impl Loader<'_> {
             return Err(self.error(keyword, "expected `for NAME in ...` or `for (A, B) in ...`"));
         };
         let names = self.parameters(&header[..split])?;
-        let mut list = Vec::new();
-        self.substitute(&header[split + 1..], arguments, &mut list)?;
+        let list = self.substituted(&header[split + 1..], arguments)?;
         let outer = arguments.len();
         for row in self.rows(&list)? {
             let values = if row[0].word == Word::OPEN { split_arguments(&row) } else { vec![&row[..]] };
@@ -152,8 +161,7 @@ impl Loader<'_> {
     /// `when WORD in A B { ... }` and its opposite.
     fn choose<'t>(&mut self, keyword: Token, tokens: &'t [Token], arguments: &mut Arguments) -> Result<&'t [Token]> {
         let [header, body, rest] = self.split_block(keyword, tokens)?;
-        let mut test = SmallVec::<[Token; 8]>::new();
-        self.substitute(header, arguments, &mut test)?;
+        let test = self.substituted(header, arguments)?;
         let Some(split) = test.iter().position(|token| token.word == Word::IN) else {
             return Err(self.error(keyword, format!("expected `{} WORD in ...`", self.text(keyword))));
         };
@@ -214,8 +222,7 @@ impl Loader<'_> {
 
     fn declare_template<'t>(&mut self, keyword: Token, tokens: &'t [Token], outer: &Arguments) -> Result<&'t [Token]> {
         let [header, body, rest] = self.split_block(keyword, tokens)?;
-        let mut name = Tokens::new();
-        self.substitute(&header[..header.len().min(1)], outer, &mut name)?;
+        let name = self.substituted(&header[..header.len().min(1)], outer)?;
         let [name] = name[..] else { return Err(self.error(keyword, "expected the template's name")) };
         let template = Template { parameters: self.parameters(&header[1..])?, body: body.into(), outer: outer.clone() };
         if self.templates.insert(self.as_name(name)?.word, Rc::new(template)).is_some() {
@@ -227,8 +234,7 @@ impl Loader<'_> {
 
     fn call<'t>(&mut self, name: Token, tokens: &'t [Token], arguments: &Arguments) -> Result<&'t [Token]> {
         let (group, rest) = tokens.split_at(group_length(tokens));
-        let mut list = Vec::new();
-        self.substitute(group, arguments, &mut list)?;
+        let list = self.substituted(group, arguments)?;
         let template = Rc::clone(&self.templates[&name.word]);
         let mut inner = template.outer.clone();
         self.bind(name, &template.parameters, &split_arguments(&list), &mut inner)?;
@@ -237,8 +243,7 @@ impl Loader<'_> {
     }
 
     fn include<'t>(&mut self, keyword: Token, tokens: &'t [Token], arguments: &Arguments) -> Result<&'t [Token]> {
-        let mut path = Tokens::new();
-        self.substitute(&tokens[..tokens.len().min(1)], arguments, &mut path)?;
+        let path = self.substituted(&tokens[..tokens.len().min(1)], arguments)?;
         let Some(name) = path.first().and_then(|&token| self.text(token).strip_prefix('"')) else {
             return Err(self.error(keyword, "expected a file's name in quotes after `include`"));
         };
@@ -247,49 +252,48 @@ impl Loader<'_> {
         Ok(&tokens[1..])
     }
 
-    fn substitute(&mut self, tokens: &[Token], arguments: &Arguments, out: &mut impl Extend<Token>) -> Result<()> {
+    fn substitute(&mut self, tokens: &[Token], arguments: &Arguments, out: &mut Vec<Token>) -> Result<()> {
+        let start = out.len();
+        out.reserve(tokens.len());
         for &token in tokens {
             match self.words[token.word].spelling {
                 Spelling::Parameter(name) => {
-                    let value = argument(arguments, name).ok_or_else(|| self.unbound(token, self.words.text(name)))?;
-                    self.spend(token, value.len())?;
+                    let value = argument(arguments, name).ok_or_else(|| self.unbound(token, name))?;
                     if let [first, rest @ ..] = value {
-                        out.extend([Token { is_glued: token.is_glued, ..*first }]);
-                        out.extend(rest.iter().copied());
+                        out.push(Token { is_glued: token.is_glued, ..*first });
+                        if !rest.is_empty() {
+                            self.spend(token, rest.len())?;
+                            out.extend_from_slice(rest);
+                        }
                     }
                 }
-                Spelling::Pasted => out.extend(self.paste(token, arguments)?),
-                _ => out.extend([token]),
+                Spelling::Pasted(parameters) => out.extend(self.paste(token, parameters, arguments)?),
+                _ => out.push(token),
             }
         }
-        tokens.first().map_or(Ok(()), |&first| self.spend(first, tokens.len()))
+        tokens.first().map_or(Ok(()), |&first| self.spend(first, tokens.len().max(out.len() - start)))
     }
 
     /// In a string, a `$` that names no parameter is text: assembly syntax is full of them.
-    fn paste(&mut self, token: Token, arguments: &Arguments) -> Result<Option<Token>> {
+    fn paste(&mut self, token: Token, parameters: Slice, arguments: &Arguments) -> Result<Option<Token>> {
         let mut text = std::mem::take(&mut self.pasted);
         text.clear();
-        let mut rest = self.text(token);
-        let is_string = rest.starts_with('"');
-        while let Some(dollar) = rest.bytes().position(|byte| byte == b'$') {
-            text.push_str(&rest[..dollar]);
-            let (name, after) = parameter_at(&rest[dollar..]).unwrap_or_default();
-            rest = match arguments.iter().rfind(|(parameter, _)| self.words.text(*parameter) == name) {
-                Some((_, value)) => {
+        let (spelled, mut copied) = (self.text(token), 0);
+        for (name, place) in &self.words.parameters[parameters.range()] {
+            match argument(arguments, *name) {
+                Some(value) => {
+                    text.push_str(&spelled[copied..place.start]);
                     self.write_tokens(value, &mut text);
-                    after
+                    copied = place.end;
                 }
-                None if is_string => {
-                    text.push('$');
-                    &rest[dollar + 1..]
-                }
-                None => return Err(self.unbound(token, name)),
-            };
+                None if spelled.starts_with('"') => {}
+                None => return Err(self.unbound(token, *name)),
+            }
             if text.len() > MAX_WORD {
                 return Err(self.error(token, format!("this expands to more than {MAX_WORD} bytes")));
             }
         }
-        text.push_str(rest);
+        text.push_str(&spelled[copied..]);
         self.spend(token, text.len())?;
         let pasted = (!text.is_empty()).then(|| token.with_word(self.words.intern(&text)));
         self.pasted = text;
@@ -306,8 +310,8 @@ impl Loader<'_> {
         }
     }
 
-    fn unbound(&self, token: Token, name: &str) -> Diagnostic {
-        self.error(token, format!("no loop or template around this has a parameter `{name}`"))
+    fn unbound(&self, token: Token, name: Word) -> Diagnostic {
+        self.error(token, format!("no loop or template around this has a parameter `{}`", self.words.text(name)))
             .with_help("write `${NAME}` when more letters follow the name")
     }
 
@@ -342,7 +346,7 @@ fn group_length(tokens: &[Token]) -> usize {
 /// Splits `(a, b + c, ())` at its own commas; `()` is an empty argument.
 fn split_arguments(group: &[Token]) -> Vec<&[Token]> {
     let mut rest = &group[1..group.len() - 1];
-    let mut values = Vec::new();
+    let mut values = Vec::with_capacity(8);
     loop {
         let mut end = 0;
         while rest.get(end).is_some_and(|token| token.word != Word::COMMA) {

@@ -7,7 +7,7 @@ use super::Loader;
 use super::instructions::Footprint;
 use super::lexer::Token;
 use super::operands::Local;
-use super::terms::{Fallback, Head, TermId};
+use super::terms::{Fallback, Head, TermId, TermIds};
 use crate::description::evaluate::sign_extend;
 use crate::description::{Define, DefineId, ExprId, ExprKind, Kind, Op, Shape, Slot, Ty};
 use crate::support::Result;
@@ -62,7 +62,7 @@ fn converts(op: Op, from: Ty, to: Ty) -> bool {
 impl Loader<'_> {
     pub(super) fn solve(&mut self) -> Result<()> {
         for resort in [Resort::Relations, Resort::Classes, Resort::Defines, Resort::Numbers] {
-            while self.terms.list.ids().any(|term| self.terms.ty(term).is_none()) && self.sweep(resort)? {}
+            while !self.terms.is_settled() && self.sweep(resort)? {}
         }
         self.terms.list.ids().try_for_each(|term| self.check(term))
     }
@@ -84,7 +84,7 @@ impl Loader<'_> {
         }
         let Some(op) = self.terms.op(term) else { return Ok(false) };
         let terms = &self.terms;
-        let found = match (op, terms.ty(term), &terms.arguments(term)[..]) {
+        let found = match (op, terms.ty(term), terms.arguments(term)) {
             (Op::Compare, None, &[_, side, _]) => terms.ty(side).map(|side| (term, side.with_element(Ty::I1))),
             (Op::Extract, None, &[vector, _]) => terms.ty(vector).map(|vector| (term, vector.element())),
             (Op::Splat | Op::LowLane, Some(vector), &[lane]) | (Op::Insert, Some(vector), &[_, lane, _]) => {
@@ -187,8 +187,10 @@ impl Loader<'_> {
 
     pub(super) fn emit(&mut self, term: TermId) -> ExprId {
         let ty = self.terms.ty(term).unwrap_or_default();
-        let mut arguments: SmallVec<[_; 4]> =
-            self.terms.arguments(term).iter().map(|&argument| self.emit(argument)).collect();
+        let mut arguments = SmallVec::<[_; 4]>::new();
+        for at in 0..self.terms.arguments(term).len() {
+            arguments.push(self.emit(self.terms.arguments(term)[at]));
+        }
         let kind = match self.terms.list[term].head {
             Head::Plain(ExprKind::Op(op)) if self.terms.is_pattern => return self.normalised(op, ty, &mut arguments),
             Head::Plain(ExprKind::Const(number)) if ty != Ty::VOID => {
@@ -229,7 +231,7 @@ impl Loader<'_> {
     }
 
     fn use_definition(&mut self, term: TermId, index: usize) -> Result<()> {
-        let mut parts = self.terms.arguments(term);
+        let mut parts = TermIds::from_slice(self.terms.arguments(term));
         parts.push(term);
         let known: Types = parts.iter().map(|&part| self.terms.ty(part)).collect();
         let instance = match self.definitions[index].instances.made.iter().find(|(types, _)| *types == known) {

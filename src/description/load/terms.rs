@@ -73,8 +73,8 @@ impl Terms {
         self.list.push(Term { head, token, fallback, arguments, parent, ty: None, must_be_stated: false, class: None })
     }
 
-    pub fn arguments(&self, term: TermId) -> TermIds {
-        TermIds::from_slice(&self.arguments[self.list[term].arguments.range()])
+    pub fn arguments(&self, term: TermId) -> &[TermId] {
+        &self.arguments[self.list[term].arguments.range()]
     }
 
     pub fn op(&self, term: TermId) -> Option<Op> {
@@ -90,6 +90,10 @@ impl Terms {
 
     pub fn ty(&self, term: TermId) -> Option<Ty> {
         self.list[self.root(term)].ty
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.list.entries().all(|(id, term)| term.parent != id || term.ty.is_some())
     }
 
     /// Gives a term a type unless it has one, and says whether it did.

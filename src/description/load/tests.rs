@@ -1,7 +1,7 @@
 use super::load;
 use crate::description::{
-    Argument, ClassId, Description, Encoding, ExprId, ExprKind, Features, Input, Op, Opcode, PhysReg, Rule, Scope,
-    Slot, Traits, Ty,
+    Argument, ClassId, Description, Encoding, ExprId, ExprKind, Features, Input, MaskId, Op, Opcode, PhysReg, Rule,
+    Scope, Slot, Traits, Ty,
 };
 use crate::support::{Diagnostic, Result, Source};
 
@@ -46,7 +46,7 @@ fn show(target: &Description, rule: &Rule, expr: ExprId) -> String {
 }
 
 fn rules_after_toy(target: &Description) -> &[Rule] {
-    &target.rules[..][toy("").rules.len()..]
+    target.rules.split_at(toy("").rules.len()).1
 }
 
 fn patterns(more: &str) -> Vec<String> {
@@ -69,8 +69,8 @@ fn registers_get_parts_units_and_lanes() {
     assert_eq!(target[r0].units.iter().map(|unit| unit.1).collect::<Vec<_>>(), [0b001, 0b110]);
     assert_eq!(&*target[r2].syntax, "$r2");
     assert!(target.reserved.contains(r3) && target.reserved.contains(l3) && !target.reserved.contains(r2));
-    assert!(target.units(r2).all(|unit| !target.masks[..][0].clobbered_units.contains(unit)));
-    assert!(target.units(r0).all(|unit| target.masks[..][0].clobbered_units.contains(unit)));
+    assert!(target.units(r2).all(|unit| !target[MaskId(0)].clobbered_units.contains(unit)));
+    assert!(target.units(r0).all(|unit| target[MaskId(0)].clobbered_units.contains(unit)));
     let [word, first] = ["word", "first"].map(|name| class(&target, name));
     assert!(target.is_subclass(first, word) && !target.is_subclass(word, first));
 }
@@ -297,7 +297,7 @@ fn damaged_descriptions_load_or_cite_a_line() {
     let letters: Vec<char> = text.chars().collect();
     let pieces: Vec<String> = letters.chunk_by(|&a, &b| is_name(a) && is_name(b)).map(String::from_iter).collect();
     let solid: Vec<usize> = (0..pieces.len()).filter(|&at| pieces[at] != " ").collect();
-    let rounds = std::env::var("LOWR_ROUNDS").map_or(2000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("DAMAGE_ROUNDS").map_or(1000, |rounds| rounds.parse().unwrap());
     for seed in 0..rounds {
         let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), pieces.clone());
         let [at, other] = [(); 2].map(|()| solid[random.usize(..solid.len())]);

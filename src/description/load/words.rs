@@ -4,9 +4,9 @@
 use crate::description::{
     Cond, Features, Fence, FormKind, Kind, ModifierId, Op, Opcode, PhysReg, Question, Shape, SubIndex, TableId, Ty,
 };
-use crate::support::{IndexVec, index_type};
+use crate::support::{IndexVec, Slice, index_type};
 use rustc_hash::FxHashMap;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::rc::Rc;
 
 index_type!(pub(super) Word);
@@ -76,8 +76,8 @@ pub(super) enum Spelling {
     String,
     /// `$NAME` or `${NAME}`, alone.
     Parameter(Word),
-    /// A name or string with a `$` in it.
-    Pasted,
+    /// A name or string with a `$` in it, and its entries in `Words::parameters`.
+    Pasted(Slice),
 }
 
 /// What can stand before a list of arguments in an expression.
@@ -109,13 +109,15 @@ pub(super) struct Entry {
 pub(super) struct Words {
     entries: IndexVec<Word, Entry>,
     ids: FxHashMap<Rc<str>, Word>,
+    /// The parameters that words mention, and where in their text.
+    pub parameters: Vec<(Word, Range<usize>)>,
 }
 
 impl Default for Words {
     fn default() -> Words {
         const EXPECTED: usize = 7000;
         let ids = FxHashMap::with_capacity_and_hasher(EXPECTED, Default::default());
-        let mut words = Words { entries: Vec::with_capacity(EXPECTED).into(), ids };
+        let mut words = Words { entries: Vec::with_capacity(EXPECTED).into(), ids, parameters: Vec::new() };
         for text in Word::KNOWN {
             words.intern(text);
         }
@@ -184,11 +186,22 @@ impl Words {
         }
     }
 
+    fn find_parameters(&mut self, text: &str) -> Slice {
+        let start = self.parameters.len();
+        for dollar in memchr::memchr_iter(b'$', text.as_bytes()) {
+            if let Some((name, rest)) = parameter_at(&text[dollar..]) {
+                let name = self.intern(name);
+                self.parameters.push((name, dollar..text.len() - rest.len()));
+            }
+        }
+        Slice::since(&self.parameters, start)
+    }
+
     fn spelling_of(&mut self, text: &str) -> Spelling {
         if text.as_bytes().contains(&b'$') {
             return match parameter_at(text) {
                 Some((name, "")) => Spelling::Parameter(self.intern(name)),
-                _ => Spelling::Pasted,
+                _ => Spelling::Pasted(self.find_parameters(text)),
             };
         }
         match text.as_bytes().first() {
