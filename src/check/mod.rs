@@ -1,5 +1,7 @@
-//! Checks of machine IR that trust no pass.
+//! Checks of machine IR that trust no pass, and of the descriptions that it is made from.
 
+mod description;
 mod verify;
 
+pub(crate) use description::{TargetReport, check_target};
 pub(crate) use verify::{CODES, explain, verify};

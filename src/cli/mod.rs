@@ -3,6 +3,7 @@
 mod explain;
 mod files;
 mod flags;
+mod target;
 mod verify;
 
 use crate::api::Pass;
@@ -19,10 +20,11 @@ use std::process::ExitCode;
 /// The exit code is 0 on success and 1 on any error.
 pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
     let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
-    let command = command.subcommands([verify::command(), explain::command()]);
+    let command = command.subcommands([verify::command(), explain::command(), target::command()]);
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
     let outcome = match command.try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
+            Some(("target", matches)) => target::run(matches),
             Some(("verify", matches)) => verify::run(matches),
             Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
             _ => run_compiler(&matches, &passes),

@@ -118,7 +118,7 @@ impl FeatureTable {
     }
 
     /// The features of a processor (the default one if `cpu` is empty), changed by each `+a,-b` list in turn. A name
-    /// that the description lacks is ignored with a warning.
+    /// that the description lacks is ignored with a warning, unless the first list, which is the IR's, switches it off.
     pub fn resolve(&self, cpu: &str, lists: &[&str], warnings: &mut Vec<Diagnostic>) -> Result<Features> {
         let mut features = self.processor(cpu).unwrap_or_else(|| {
             if !cpu.is_empty() {
@@ -128,9 +128,15 @@ impl FeatureTable {
             self.processors.first().map(|processor| processor.features).unwrap_or_default()
         });
         let mut refused = Vec::new();
-        for item in lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()) {
+        let items =
+            lists.iter().enumerate().flat_map(|(at, list)| list.split(',').map(move |item| (item.trim(), at == 0)));
+        for (item, is_from_ir) in items.filter(|(item, _)| !item.is_empty()) {
             let (name, is_on) = (item.strip_prefix(['+', '-']).unwrap_or(item), !item.starts_with('-'));
             let Some(feature) = self.features.get(name) else {
+                // clang lists every feature that is off, and a machine need not know what it lacks.
+                if !is_on && is_from_ir {
+                    continue;
+                }
                 if !is_on && self.ignores_absent {
                     continue;
                 }

@@ -87,6 +87,8 @@ pub(crate) struct Description {
     /// The rules for each root operator and type, in the order to try them. The type of an effect is that of its
     /// stored value, or `Ty::VOID`.
     pub rules_by_root: FxHashMap<(Op, Ty), Vec<RuleId>>,
+    /// Where rules stand that are hidden on purpose, until an instruction is removed.
+    pub fallbacks: Vec<Place>,
     pub actions: [Vec<Action>; ActionKind::COUNT],
 
     pub conventions: Vec<Convention>,

@@ -321,7 +321,10 @@ impl<'a> Cook<'a> {
         };
         let suits = |class: ClassId| match step.operands[..] {
             [_, Input::View(_, wanted)] => class == wanted,
-            [.., Input::Number(index)] => target[class].lanes & !target[SubIndex(index as u8)].lanes != 0,
+            [.., Input::Number(index)] => {
+                let part = &target[SubIndex(index as u8)];
+                target[class].bits > part.bits && target[class].lanes & !part.lanes != 0
+            }
             _ => step.operands.iter().find_map(source).is_none_or(|reg| match reg.virt() {
                 Some(register) => self.function[register].class == class,
                 None => reg.phys().is_some_and(|register| target[class].members.contains(register)),

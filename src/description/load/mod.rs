@@ -127,6 +127,7 @@ impl Loader<'_> {
             Word::FORMAT => self.format(),
             Word::DEFINE => self.define(),
             Word::RULE => self.rule(keyword, None),
+            Word::FALLBACK => self.fallback(keyword),
             Word::ACTION => self.action(),
             Word::CONVENTION => self.convention(keyword),
             Word::FRAME => self.frame(),

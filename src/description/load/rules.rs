@@ -54,6 +54,13 @@ impl Loader<'_> {
         Ok(())
     }
 
+    pub(super) fn fallback(&mut self, keyword: Token) -> Result<()> {
+        self.expect(Word::RULE)?;
+        self.rule(keyword, None)?;
+        self.target.fallbacks.push(keyword.place());
+        Ok(())
+    }
+
     fn pattern(&mut self, composite: Option<CompositeId>) -> Result<ExprId> {
         let node = self.expression()?;
         let node = self.write_out(node)?;
