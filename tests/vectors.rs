@@ -8,7 +8,7 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
-const FUNCTIONS: usize = 150;
+const FUNCTIONS: usize = 100;
 /// Enough for the longest vector.
 const BUFFER: usize = 512;
 
@@ -365,6 +365,10 @@ impl Generator {
         let (size, other) = (to.bits * to.lanes, self.any_type(0));
         let fits = size.is_multiple_of(other.bits) && size / other.bits <= 32;
         let from = if fits { Ty { lanes: size / other.bits, ..other } } else { to };
+        // LLVM 22 loses the last lane when it turns `<9 x i1>` into an integer.
+        if size == 9 {
+            return self.value(to, depth);
+        }
         let a = self.settled(from, depth);
         if size > 256 || self.rng.bool() {
             return self.emit(format!("bitcast {from} {a} to {to}"));

@@ -3,6 +3,8 @@
 //! Workers turn finished functions into self-contained [`Piece`]s, in any order and on any thread. [`Emitter::finish`]
 //! then joins the pieces with the module's variables, so the output does not depend on how the work was shared.
 
+#[cfg(test)]
+mod against_llvm;
 mod assembly;
 mod attributes;
 mod elf;

@@ -1,0 +1,321 @@
+//! Tests every instruction of a description against LLVM's tools, over seeded random operands.
+//!
+//! `llvm-mc` must turn the emitter's text into the emitter's bytes and relocations, and `llc` must accept each
+//! instruction as MIR. A target needs only its name in `TARGETS`.
+
+use super::forms::Forms;
+use super::{EmitHooks, EmitOptions, Emitter, Format};
+use crate::description::{
+    Description, Encoding, Features, FormKind, ImmediateId, Input, Kind, ModifierId, Opcode, PhysReg, Traits, Variable,
+};
+use crate::ir::{GlobalId, Module};
+use crate::mir::{At, Block, Env, Function, FunctionOptions, Log, NameId, Operand, Origin, Symbol};
+use crate::support::Source;
+use crate::targets::Target;
+use fastrand::Rng;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write as _;
+use std::process::Command;
+use std::sync::Arc;
+
+const TARGETS: &[&str] = &["x86-64"];
+const TRIES: usize = 400;
+/// Of each form that an instruction can end up in.
+const SAMPLES: usize = 8;
+/// Enough instructions to put a block beyond a short branch.
+const FAR: usize = 200;
+
+struct Subject {
+    target: Arc<Description>,
+    hooks: Option<&'static dyn EmitHooks>,
+    triple: String,
+}
+
+fn subjects() -> Vec<Subject> {
+    let subject = |name: &&str| {
+        let target = Target::built_in(name).unwrap_or_else(|error| panic!("{error}"));
+        let triple = format!("{}-linux-gnu", target.description.triples[0]);
+        Subject { target: target.description, hooks: target.hooks.emit, triple }
+    };
+    TARGETS.iter().map(subject).collect()
+}
+
+type Operands = Vec<Operand>;
+
+struct Sampler<'a> {
+    target: &'a Description,
+    rng: Rng,
+}
+
+fn symbol(modifier: ModifierId) -> Operand {
+    Operand::Symbol { symbol: Symbol::External(NameId(0)), offset: 0, modifier }
+}
+
+impl Sampler<'_> {
+    fn number(&mut self, range: ImmediateId) -> i64 {
+        let range = &self.target[range];
+        loop {
+            let bits = self.rng.u32(1..=range.bits);
+            let (edge, any) = ((1i64 << (bits - 1)).wrapping_sub(self.rng.i64(0..=1)), self.rng.i64(..) >> (64 - bits));
+            let number =
+                self.rng.choice([0, 1, edge, edge.wrapping_neg(), any, any]).unwrap() & -i64::from(range.alignment);
+            // Of two spellings of a number, selection uses the signed one.
+            if range.holds(number) && (!range.is_signed || super::encode::fits_signed(number, range.bits)) {
+                return number;
+            }
+        }
+    }
+
+    fn operand(&mut self, kind: Kind) -> Operand {
+        let target = self.target;
+        match kind {
+            Kind::Register(class) => {
+                let is_plain = |&register: &PhysReg| {
+                    !target.reserved.contains(register)
+                        || target[class].types.is_empty()
+                        || register == target.zero
+                        || target.overlap(register, target.frame.stack_pointer)
+                };
+                let choices: Vec<_> = target[class].members.iter().filter(is_plain).collect();
+                // Short forms favour the first register.
+                Operand::read(if self.rng.u8(..4) == 0 { choices[0] } else { self.rng.choice(choices).unwrap() })
+            }
+            Kind::Immediate(range) => Operand::Imm(self.number(range)),
+            Kind::Block => Operand::Block(Block(0)),
+            Kind::Symbol => symbol(ModifierId::NONE),
+            _ => unreachable!("a described instruction has no operand of kind {kind:?}"),
+        }
+    }
+
+    fn operands(&mut self, opcode: Opcode) -> Operands {
+        let (target, info) = (self.target, &self.target[opcode]);
+        let mut operands: Operands = info.operands.iter().map(|operand| self.operand(operand.kind)).collect();
+        for (at, operand) in info.operands.iter().enumerate() {
+            match operand.tied {
+                Some(first) if usize::from(first) < at => operands[at] = operands[usize::from(first)],
+                _ if at == 0 && info.is(Traits::CALL) && operands[0].as_imm().is_some() => {
+                    operands[0] = symbol(ModifierId::NONE)
+                }
+                _ => {}
+            }
+        }
+        let Some((composite, first)) = info.address else { return operands };
+        let (mode, fields) = (target[composite].address.as_ref().unwrap(), &mut operands[first.into()..]);
+        for (at, field) in (0..).zip(&mut fields[..target[composite].fields.len()]) {
+            let Some(register) = field.as_reg().and_then(|register| register.reg.phys()) else { continue };
+            let may_be_absent = at != mode.base || mode.symbols.is_some();
+            if may_be_absent && self.rng.u8(..3) == 0 || Some(at) == mode.index && target.reserved.contains(register) {
+                *field = Operand::NO_REG;
+            }
+        }
+        if let Some(scale) = mode.scale {
+            let has_index = mode.index.is_some_and(|index| fields[usize::from(index)] != Operand::NO_REG);
+            fields[usize::from(scale)] =
+                Operand::Imm(if has_index { *self.rng.choice(&mode.scales).unwrap() } else { 1 });
+        }
+        match (self.rng.u8(..8), self.rng.choice(&target[composite].rules)) {
+            (0, _) if mode.symbols.is_some() => fields[usize::from(mode.offset)] = symbol(ModifierId::NONE),
+            (1, Some(&rule)) => overlay(fields, &target[rule].recipe.results, &target[rule].variables),
+            _ => {}
+        }
+        operands
+    }
+
+    /// Operands that are likely to suit one of the instruction's forms, if it has any.
+    fn toward_a_form(&mut self, opcode: Opcode) -> Operands {
+        let (info, mut operands) = (&self.target[opcode], self.operands(opcode));
+        let form = self.rng.choice(&info.forms).filter(|form| form.kind == FormKind::Short && self.rng.bool());
+        for step in form.iter().flat_map(|form| &form.recipe.steps) {
+            for (input, operand) in step.operands.iter().zip(self.operands(step.opcode)) {
+                if let Input::Slot(slot) = *input {
+                    operands[usize::from(slot)] = operand;
+                    info.operands[usize::from(slot)].tied.inspect(|&other| operands[usize::from(other)] = operand);
+                }
+            }
+        }
+        operands
+    }
+
+    /// The instruction as the rules use it with symbols.
+    fn with_symbols(&mut self, opcode: Opcode) -> Vec<Operands> {
+        let rules = self.target.rules.iter().filter(|rule| rule.variables.iter().any(|own| own.kind == Kind::Symbol));
+        let steps = rules.flat_map(|rule| rule.recipe.steps.iter().map(move |step| (rule, step)));
+        let sample = |(rule, step): (&crate::description::Rule, &crate::description::Step)| {
+            let mut operands = self.operands(opcode);
+            overlay(&mut operands, &step.operands, &rule.variables);
+            operands
+        };
+        steps.filter(|(_, step)| step.opcode == opcode).map(sample).collect()
+    }
+}
+
+/// Overwrites the operands that a recipe fixes.
+fn overlay(operands: &mut [Operand], inputs: &[Input], variables: &[Variable]) {
+    let is_symbol = |slot| variables.iter().any(|variable| variable.slot == slot && variable.kind == Kind::Symbol);
+    for (operand, &input) in operands.iter_mut().zip(inputs) {
+        *operand = match input {
+            Input::Register(register) => Operand::read(register),
+            Input::Number(number) => Operand::Imm(number),
+            Input::Modified(_, modifier) => symbol(modifier),
+            Input::Slot(slot) if is_symbol(slot) => symbol(ModifierId::NONE),
+            _ => *operand,
+        };
+    }
+}
+
+impl Subject {
+    fn described(&self) -> impl Iterator<Item = Opcode> {
+        self.target.instructions.ids().skip(Opcode::SHARED.len())
+    }
+
+    /// The instructions that forms of this kind lead to.
+    fn reached_by(&self, kind: FormKind) -> BTreeSet<Opcode> {
+        let forms = self.target.instructions.iter().flat_map(|info| &info.forms).filter(|form| form.kind == kind);
+        forms.flat_map(|form| &form.recipe.steps).map(|step| step.opcode).collect()
+    }
+
+    /// An assembler chooses among short and long forms by itself, so those are tested through their origins.
+    fn samples(&self) -> Vec<(Opcode, Vec<Operands>)> {
+        let (target, mut sampler) = (&*self.target, Sampler { target: &self.target, rng: Rng::with_seed(1) });
+        let (forms, short, long) =
+            (Forms { target, features: features() }, self.reached_by(FormKind::Short), self.reached_by(FormKind::Long));
+        let is_pseudo = |opcode: Opcode| matches!(target[opcode].encoding, Encoding::None);
+        let is_encoded = |&opcode: &Opcode| {
+            !is_pseudo(opcode) || target[opcode].forms.iter().any(|form| form.kind == FormKind::Emits)
+        };
+        let can_shrink = |&opcode: &Opcode| target[opcode].forms.iter().any(|form| form.kind == FormKind::Short);
+        let mut missing = short.clone();
+        let sample = |opcode: Opcode| {
+            let (mut counts, mut kept) = (BTreeMap::<Opcode, usize>::new(), sampler.with_symbols(opcode));
+            // An assembler's macro for an address takes no number.
+            if is_pseudo(opcode) && !kept.is_empty() {
+                return (opcode, kept);
+            }
+            for _ in 0..if target[opcode].forms.is_empty() { SAMPLES } else { TRIES } {
+                let operands = sampler.toward_a_form(opcode);
+                if is_pseudo(opcode) && forms.find(FormKind::Emits, opcode, &operands).is_none() {
+                    continue;
+                }
+                let last = forms.shortest(opcode, &operands).map_or(opcode, |machine| machine.opcode);
+                let count = counts.entry(last).or_default();
+                *count += 1;
+                missing.remove(&last);
+                kept.extend((*count <= SAMPLES).then_some(operands));
+            }
+            (opcode, kept)
+        };
+        let origins = self
+            .described()
+            .filter(is_encoded)
+            .filter(|opcode| !short.contains(opcode) && (!long.contains(opcode) || can_shrink(opcode)));
+        let samples = origins.map(sample).collect();
+        assert!(
+            missing.is_empty(),
+            "no sample reached {:?}",
+            missing.iter().map(|&opcode| &target[opcode].name).collect::<Vec<_>>()
+        );
+        samples
+    }
+
+    fn module(&self, opcodes: impl Iterator<Item = Opcode>) -> Module {
+        let text = opcodes.map(|opcode| format!("define void @{}() {{\n  unreachable\n}}\n", self.target[opcode].name));
+        crate::ir::read_module(Source::new("instructions.ll", text.collect()), |_| Ok(&self.target.layout)).unwrap()
+    }
+
+    fn function(&self, global: GlobalId, opcode: Opcode, samples: &[Operands]) -> Function {
+        let mut function = Function::default();
+        function.reset(global, FunctionOptions { features: features(), ..FunctionOptions::default() });
+        function.intern_name("elsewhere".into());
+        let block = function.new_block();
+        function.layout = vec![block];
+        let repeats = if self.target[opcode].is(Traits::BRANCH) { FAR / samples.len() } else { 1 };
+        for operands in std::iter::repeat_n(samples, repeats).flatten() {
+            function.build(&self.target, At::End(block), opcode, operands, Origin::default());
+        }
+        function
+    }
+
+    fn emit(&self, module: &Module, functions: &[Function], format: Format) -> Vec<u8> {
+        let options = EmitOptions { format, features: features(), function_sections: true, data_sections: false };
+        let emitter = Emitter::new(module, &self.target, self.hooks, options).unwrap();
+        emitter.finish(functions.iter().map(|function| emitter.function(function).unwrap()).collect()).unwrap()
+    }
+}
+
+/// All that a description can name.
+fn features() -> Features {
+    Features(u64::MAX).with(Features::BIG_ENDIAN, false)
+}
+
+/// Runs a tool on `input`, and gives what it prints.
+fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let ran = Command::new(tool).args(arguments).arg(file.path()).output();
+    let ran = ran.unwrap_or_else(|error| panic!("cannot run {tool}: {error}"));
+    assert!(
+        ran.status.success(),
+        "{tool} failed on {:?}:\n{}",
+        file.keep().unwrap().1,
+        String::from_utf8_lossy(&ran.stderr)
+    );
+    ran.stdout
+}
+
+/// Each function's bytes, instructions and relocations.
+fn disassemble(object: &[u8]) -> Vec<String> {
+    let listing = String::from_utf8(run("llvm-objdump-22", &["-drz"], object)).unwrap();
+    // The names of local labels are each writer's own choice.
+    let lines = listing.lines().filter(|line| !line.contains(" <.L")).map(|line| line.split("\t.L").next().unwrap());
+    let listing = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    listing.split("Disassembly of section").skip(1).map(String::from).collect()
+}
+
+#[test]
+fn encodings_are_those_of_llvm_mc() {
+    for subject in subjects() {
+        let samples = subject.samples();
+        let module = subject.module(samples.iter().map(|&(opcode, _)| opcode));
+        let globals = module.globals.ids().zip(&samples);
+        let functions: Vec<_> = globals.map(|(global, (opcode, all))| subject.function(global, *opcode, all)).collect();
+        let text = subject.emit(&module, &functions, Format::Assembly);
+        let expected = disassemble(&run("llvm-mc-22", &["-filetype=obj", "-o=-", "-triple", &subject.triple], &text));
+        let actual = disassemble(&subject.emit(&module, &functions, Format::Object));
+        assert_eq!((expected.len(), actual.len()), (samples.len(), samples.len()));
+        let mut report = String::new();
+        for ((expected, actual), &(opcode, _)) in expected.iter().zip(&actual).zip(&samples) {
+            if expected != actual {
+                let lines = expected.lines().zip(actual.lines()).find(|(expected, actual)| expected != actual);
+                let (expected, actual) = lines.unwrap_or((expected, actual));
+                writeln!(report, "{}\n  llvm-mc:{expected}\n  lowr:   {actual}", subject.target[opcode].name).unwrap();
+            }
+        }
+        assert!(report.is_empty(), "{report}");
+    }
+}
+
+#[test]
+fn llc_accepts_every_instruction() {
+    for subject in subjects() {
+        let (target, module, mut text) = (&*subject.target, Module::default(), String::new());
+        let (env, mut sampler) =
+            (Env { target, module: &module, log: Log::default() }, Sampler { target, rng: Rng::with_seed(2) });
+        // llc wants call sequences in pairs, and cannot follow a branch in a form that only its emitter makes.
+        let short = subject.reached_by(FormKind::Short);
+        let stands_alone = |opcode: &Opcode| {
+            let is_late = short.contains(opcode) || target[*opcode].operands.iter().any(|operand| operand.is_def);
+            let names_block = target[*opcode].operands.iter().any(|operand| operand.kind == Kind::Block);
+            !(is_late && names_block || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
+        };
+        for opcode in subject.described().filter(stands_alone) {
+            let function = subject.function(GlobalId::default(), opcode, &[sampler.operands(opcode)]);
+            let inst = crate::mir_text::show(&function, &env, function.first(Block(0)).unwrap());
+            writeln!(text, "---\nname: {}\nbody: |\n  bb.0:\n    {inst}\n  bb.1:\n...", target[opcode].name).unwrap();
+        }
+        run(
+            "llc-22",
+            &["-x", "mir", "-run-pass=none", "-o=-", "-verify-machineinstrs", "-mtriple", &subject.triple],
+            text.as_bytes(),
+        );
+    }
+}
