@@ -13,8 +13,6 @@ index_type!(
 pub(crate) struct Loop {
     pub header: Block,
     pub parent: Option<LoopId>,
-    /// 1 for an outermost loop.
-    pub depth: u32,
     blocks: Slice,
 }
 
@@ -44,12 +42,6 @@ impl Loops {
         self.innermost[block]
     }
 
-    /// How many loops hold the block.
-    #[inline]
-    pub fn depth(&self, block: Block) -> u32 {
-        self.innermost[block].map_or(0, |id| self[id].depth)
-    }
-
     #[inline]
     pub fn headed_by(&self, block: Block) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self[id].header == block)
@@ -74,7 +66,7 @@ impl Loops {
             if pending.is_empty() {
                 continue;
             }
-            let id = self.loops.push(Loop { header, parent: None, depth: 1, blocks: Slice { start: 0, length: 1 } });
+            let id = self.loops.push(Loop { header, parent: None, blocks: Slice { start: 0, length: 1 } });
             outermost.push(id);
             self.innermost[header] = Some(id);
             while let Some(block) = pending.pop() {
@@ -102,7 +94,6 @@ impl Loops {
             if self[id].header == block {
                 let size = self[id].blocks.length;
                 if let Some(parent) = self[id].parent {
-                    self.loops[id].depth = self[parent].depth + 1;
                     next_free[id] = next_free[parent];
                     next_free[parent] += size;
                 } else {

@@ -89,6 +89,8 @@ fn a_deep_nest_needs_no_recursion_and_stays_finite() {
     let latches = (1..=depth).map(|level| vec![depth + 1 - level, depth + 1 + level]);
     let function = graph(&headers.chain(latches).chain([Vec::new()]).collect::<Vec<_>>());
     let analyses = Analyses::default();
-    assert_eq!(analyses.loops(&function).depth(Block(depth)), depth);
+    let loops = analyses.loops(&function);
+    let around = std::iter::successors(loops.innermost(Block(depth)), |&id| loops[id].parent);
+    assert_eq!(around.count(), depth as usize);
     assert!(analyses.frequencies(&function).iter().all(|frequency| frequency.is_normal()));
 }

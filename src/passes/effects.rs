@@ -79,9 +79,8 @@ pub(super) fn writes(function: &Function, target: &Description, inst: Inst, reg:
 
 /// Whether the registers of two instructions let them change places. `moved` has no mask.
 pub(super) fn commute(function: &Function, target: &Description, moved: Inst, other: Inst) -> bool {
-    function.registers(moved).all(|operand| {
-        !writes(function, target, other, operand.reg)
-            && !(operand.is_def() && reads(function, target, other, operand.reg))
+    !function.registers(moved).any(|operand| {
+        writes(function, target, other, operand.reg) || operand.is_def() && reads(function, target, other, operand.reg)
     })
 }
 

@@ -5,7 +5,7 @@ use super::prologue::Writer;
 use super::survey::{argument_bytes, offset_field};
 use super::{Layout, Survey};
 use crate::description::{ActionKind, Description, Kind, Opcode, PhysReg, Traits};
-use crate::mir::{At, Env, Function, Inst, InstFlags, Operand, StackSlot};
+use crate::mir::{At, Cfi, Env, Function, Inst, InstFlags, Operand, StackSlot};
 use crate::passes::act;
 use crate::support::Result;
 
@@ -95,6 +95,10 @@ fn writer<'a>(function: &'a mut Function, env: &'a Env, layout: &Layout, before:
     }
 }
 
+fn adjusts_cfa(function: &Function, inst: Inst) -> bool {
+    matches!(function.operands(inst), &[Operand::Cfi(id)] if matches!(function.cfi[id], Cfi::AdjustCfaOffset(_)))
+}
+
 fn is_push(function: &Function, target: &Description, inst: Inst) -> bool {
     let info = &target[function[inst].opcode];
     info.is(Traits::STORES) && !info.is(Traits::CALL) && info.writes.contains(&target.frame.stack_pointer)
@@ -123,6 +127,9 @@ fn lower_pushing_call(mut writer: Writer, layout: &Layout, padding: i64, start: 
         if is_push(writer.function, target, inst) {
             writer.at = writer.function.after(inst);
             writer.record_depth(depth + layout.word);
+        } else if adjusts_cfa(writer.function, inst) {
+            // llc describes its own pushes, which would then count twice.
+            writer.function.remove(inst);
         }
     }
     writer.at = At::Before(end);
