@@ -68,7 +68,6 @@ pub(crate) struct Table {
 /// A `define` at the types of one of its uses in a meaning. In the body, `Var(n)` is the nth argument.
 #[derive(Debug)]
 pub(crate) struct Define {
-    pub name: Box<str>,
     pub body: ExprId,
 }
 

@@ -16,7 +16,6 @@ impl Ty {
     pub const I16: Ty = Ty::int(16);
     pub const I32: Ty = Ty::int(32);
     pub const I64: Ty = Ty::int(64);
-    pub const I128: Ty = Ty::int(128);
     pub const F32: Ty = Ty::float(32);
     pub const F64: Ty = Ty::float(64);
 

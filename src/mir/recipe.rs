@@ -188,7 +188,7 @@ impl<'a> Cook<'a> {
             if let Input::Slot(slot) | Input::Undef(slot) = source
                 && slots[usize::from(slot)].is_none()
             {
-                let class = if let Kind::Register(class) = kind { class } else { self.inferred_class(step, slots) };
+                let class = if let Kind::Register(class) = kind { class } else { step.class };
                 slots[usize::from(slot)] = Some(Operand::read(self.function.new_vreg(class)));
             }
             let mut operand = self.operand(source, slots);
@@ -308,28 +308,5 @@ impl<'a> Cook<'a> {
         }
         let narrowed = self.target.subclass_with_part(self.function[register].class, operand.sub, Some(class));
         narrowed.map(|class| self.function[register].class = class).is_some()
-    }
-
-    /// The class of a temporary that a shared opcode defines: that of the register it copies, or else the first that
-    /// has the sub-register which the step names last.
-    fn inferred_class(&self, step: &Step, slots: &Slots) -> ClassId {
-        let target = self.target;
-        let source = |&source: &Input| match source {
-            Input::Slot(slot) => Some(slots[usize::from(slot)]?.as_reg()?.reg),
-            Input::Register(register) => Some(register.into()),
-            _ => None,
-        };
-        let suits = |class: ClassId| match step.operands[..] {
-            [_, Input::View(_, wanted)] => class == wanted,
-            [.., Input::Number(index)] => {
-                let part = &target[SubIndex(index as u8)];
-                target[class].bits > part.bits && target[class].lanes & !part.lanes != 0
-            }
-            _ => step.operands.iter().find_map(source).is_none_or(|reg| match reg.virt() {
-                Some(register) => self.function[register].class == class,
-                None => reg.phys().is_some_and(|register| target[class].members.contains(register)),
-            }),
-        };
-        target.classes.ids().find(|&class| suits(class)).unwrap_or_default()
     }
 }

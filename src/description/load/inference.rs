@@ -251,7 +251,7 @@ impl Loader<'_> {
         let mut footprint = Footprint::default();
         self.trace(body, &mut footprint);
         self.footprints.push(footprint);
-        let instance = Instance { id: self.target.defines.push(Define { name: self.text(name).into(), body }), types };
+        let instance = Instance { id: self.target.defines.push(Define { body }), types };
         self.definitions[index].instances.made.push((known, instance.clone()));
         Ok(instance)
     }

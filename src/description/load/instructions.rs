@@ -3,6 +3,7 @@
 use super::Loader;
 use super::lexer::Token;
 use super::operands::Local;
+use super::recipes::Goal;
 use super::words::Word;
 use crate::description::{
     Description, ExprId, ExprKind, Form, Instruction, Kind, Op, Opcode, OperandInfo, PhysReg, Slot, Traits,
@@ -74,7 +75,10 @@ fn shared_opcode(opcode: Opcode) -> (&'static str, Traits) {
         Opcode::CFI_INSTRUCTION | Opcode::LIFETIME_START | Opcode::LIFETIME_END => {
             ("s", Traits::META | Traits::ORDERED)
         }
-        _ => ("", Traits::META | Traits::DEBUG | Traits::VARIADIC),
+        Opcode::DBG_VALUE | Opcode::DBG_VALUE_LIST | Opcode::DBG_INSTR_REF | Opcode::DBG_PHI | Opcode::DBG_LABEL => {
+            ("", Traits::META | Traits::DEBUG | Traits::VARIADIC)
+        }
+        _ => unreachable!("every shared opcode is listed"),
     }
 }
 
@@ -192,8 +196,11 @@ impl Loader<'_> {
             }
             Word::REQUIRES => instruction.requires = instruction.requires.and(self.requirement()?),
             Word::MANUAL => {}
-            word if word == Word::FOLDS || word.form().is_some() => self.keep_for_later(keyword, opcode),
-            _ => return Err(self.unknown(keyword, "clause", self.words.between(Word::CLAUSES))),
+            word if word == Word::FOLDS || self.words[word].form.is_some() => self.keep_for_later(keyword, opcode),
+            _ => {
+                let known = self.words.between(Word::CLAUSES).chain(self.words.all(|entry| entry.form.is_some()));
+                return Err(self.unknown(keyword, "clause", known));
+            }
         }
         Ok(())
     }
@@ -251,9 +258,10 @@ impl Loader<'_> {
             self.at = start;
             self.locals.clear();
             self.locals.extend(&later.locals[locals.range()]);
-            match self.next().word.form() {
+            let keyword = self.next();
+            match self.words[keyword.word].form {
                 Some(kind) => {
-                    let recipe = self.form_recipe(opcode)?;
+                    let recipe = self.recipe(Goal::Form(opcode))?;
                     self.target.instructions[opcode].forms.push(Form { kind, recipe });
                 }
                 None => self.fold(opcode)?,

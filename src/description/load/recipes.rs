@@ -47,12 +47,9 @@ impl Loader<'_> {
     /// Whether the `;` ahead separates two steps, and not two statements.
     pub(super) fn has_next_step(&self) -> bool {
         let next = self.peek_past(1);
-        let is_statement = next.ends_statement() || next.starts_statement() && self.peek_past(2) != Word::ASSIGN;
+        let is_statement =
+            next.ends_statement() || self.words.starts_statement(next) && self.peek_past(2) != Word::ASSIGN;
         self.peek() == Word::SEMICOLON && !is_statement
-    }
-
-    pub(super) fn form_recipe(&mut self, opcode: Opcode) -> Result<Recipe> {
-        self.recipe(Goal::Form(opcode))
     }
 
     /// Reads `if guard => step; step`.
@@ -254,7 +251,11 @@ impl Loader<'_> {
             }
             (Opcode::SUBREG_TO_REG | Opcode::REG_SEQUENCE, &[.., Input::Number(number)]) => {
                 let index = index(number)?;
-                let has_part = |&class: &ClassId| self.target.subclass_with_part(class, index, None) == Some(class);
+                let has_part = |&class: &ClassId| {
+                    self.target.subclass_with_part(class, index, None) == Some(class)
+                        && self.part_class(class, index).is_some()
+                        && self.target[class].bits > self.target[index].bits
+                };
                 wanted.into_iter().chain(self.target.classes.ids()).find(has_part)
             }
             _ => wanted,

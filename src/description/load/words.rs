@@ -38,29 +38,21 @@ known_words!(
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
     MANUAL "manual" FOLDS "folds" ADDRESS "address"
-    COMMUTED "commuted" INVERSE "inverse" UNTIED "untied" LONG "long" SHORT "short" EXPANDS "expands" EMITS "emits"
-    IMPLIES "implies" IMPLIED "implied"
 
-    FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
+    FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IMPLIES "implies"
+    IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
     EARLY "early" TIED "tied" INTO "into" WITHOUT "without" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
-    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero" ABSENT "absent" BLANK "_"
+    BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero"
+    ABSENT "absent" BLANK "_"
 );
 
 impl Word {
     pub const STATEMENTS: (Word, Word) = (Word::TARGET, Word::ROUTINES);
-    pub const CLAUSES: (Word, Word) = (Word::SYNTAX, Word::IMPLIED);
+    pub const CLAUSES: (Word, Word) = (Word::SYNTAX, Word::ADDRESS);
 
     pub fn ends_statement(self) -> bool {
         self <= Word::CLOSE_BRACE
-    }
-
-    pub fn starts_statement(self) -> bool {
-        (Word::STATEMENTS.0..=Word::CLAUSES.1).contains(&self)
-    }
-
-    pub fn form(self) -> Option<FormKind> {
-        FormKind::ALL.get(self.0.checked_sub(Word::COMMUTED.0)? as usize).copied()
     }
 }
 
@@ -103,6 +95,7 @@ pub(super) struct Entry {
     pub sub_index: Option<SubIndex>,
     pub modifier: Option<ModifierId>,
     pub fence: Option<Fence>,
+    pub form: Option<FormKind>,
     pub feature: Option<u8>,
     pub is_template: bool,
 }
@@ -133,6 +126,9 @@ impl Default for Words {
         }
         for &fence in Fence::ALL {
             words.entry(fence.name()).fence = Some(fence);
+        }
+        for &form in FormKind::ALL {
+            words.entry(form.name()).form = Some(form);
         }
         for (bit, name) in (0..).zip(Features::BUILT_IN) {
             words.entry(name).feature = Some(bit);
@@ -167,6 +163,10 @@ impl Words {
 
     pub fn text(&self, word: Word) -> &str {
         &self[word].text
+    }
+
+    pub fn starts_statement(&self, word: Word) -> bool {
+        (Word::STATEMENTS.0..=Word::CLAUSES.1).contains(&word) || self[word].form.is_some()
     }
 
     /// The spellings of a run of known words.
