@@ -18,6 +18,7 @@ impl Ty {
     pub const I64: Ty = Ty::int(64);
     pub const F32: Ty = Ty::float(32);
     pub const F64: Ty = Ty::float(64);
+    pub const F128: Ty = Ty::float(128);
 
     pub const fn int(bits: u32) -> Ty {
         Ty(bits)

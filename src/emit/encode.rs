@@ -46,9 +46,9 @@ fn fields_of(target: &Description, opcode: Opcode) -> &[Field] {
 /// The word that the fields make and its size in bytes.
 #[inline]
 fn pack(fields: &[Field], value_of: impl Fn(Argument) -> i64) -> (u128, usize) {
-    let (word, bits) = fields.iter().fold((0, 0), |(word, bits), field| {
-        let part = (i128::from(value_of(field.value)) >> field.low) as u128 & ((1 << field.bits) - 1);
-        (word << field.bits | part, bits + usize::from(field.bits))
+    let (word, bits) = fields.iter().fold((0_u128, 0), |(word, bits), field| {
+        let part = (value_of(field.value) >> field.low) as u64 & u64::MAX >> (64 - field.bits);
+        (word << field.bits | u128::from(part), bits + usize::from(field.bits))
     });
     (word, bits / 8)
 }
@@ -154,8 +154,10 @@ impl<'a> Encoder<'a> {
                 physical(operand).map_or(operand.as_imm().unwrap_or(0), |register| target[register].number.into())
             }
         });
-        self.bytes.resize(start + size, 0);
-        merge(&mut self.bytes[start..], word, size, self.is_big_endian);
+        // Copying all sixteen bytes takes no loop.
+        let bytes = if self.is_big_endian { (word << (128 - 8 * size)).to_be_bytes() } else { word.to_le_bytes() };
+        self.bytes.extend_from_slice(&bytes);
+        self.bytes.truncate(start + size);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Applies the `short`, `long` and `emits` forms to instructions that have their final registers, outside the function.
 
 use crate::description::{
-    Description, Features, FormKind, Input, Kind, Opcode, PhysReg, Recipe, Scope, Slot, Step, SubIndex,
+    Description, Features, FormKind, Input, Kind, Opcode, OperandInfo, PhysReg, Recipe, Scope, Slot, Step, SubIndex,
 };
 use crate::mir::{Operand, RegFlags};
 use smallvec::SmallVec;
@@ -83,7 +83,7 @@ impl<'a> Forms<'a> {
     /// Whether the operands are in the classes and ranges that the step's instruction takes, and meet its ties.
     fn fits(self, opcode: Opcode, operands: &[Operand], step: &Step) -> bool {
         let (old, new) = (&self.target[opcode], &self.target[step.opcode]);
-        let fits = |(&input, info): (&Input, &crate::description::OperandInfo)| {
+        let fits = |(&input, info): (&Input, &OperandInfo)| {
             let is_as_before = |slot: Slot| old.operands.get(usize::from(slot)).is_some_and(|at| at.kind == info.kind);
             if info.tied.is_none() && matches!(input, Input::Slot(slot) if is_as_before(slot)) {
                 return true;
@@ -104,8 +104,11 @@ impl<'a> Forms<'a> {
     }
 
     pub fn make(self, step: &Step, operands: &[Operand]) -> Option<Machine> {
-        let operands = step.operands.iter().map(|&input| self.operand(input, operands)).collect::<Option<_>>()?;
-        Some(Machine { opcode: step.opcode, operands })
+        let mut machine = Machine { opcode: step.opcode, operands: SmallVec::new() };
+        for &input in &step.operands {
+            machine.operands.push(self.operand(input, operands)?);
+        }
+        Some(machine)
     }
 
     #[inline]

@@ -18,13 +18,21 @@ pub(super) fn mode_name(ty: Ty) -> String {
 
 impl Builder<'_> {
     pub(in crate::select) fn float_constant(&mut self, ty: Ty, number: f64) -> Value {
+        if ty.element() == Ty::F128 {
+            let narrow = self.float_constant(ty.with_element(Ty::F64), number);
+            return self.convert(Op::FExt, ty, narrow);
+        }
         let bits = if ty.element() == Ty::F32 { (number as f32).to_bits().into() } else { number.to_bits() };
         self.constant(ty, bits as i64)
     }
 
-    /// Calls the C library's function for the type of the first argument: `sin` or `sinf`.
+    /// Calls the C library's function for the type of the first argument: `sin`, `sinf` or `sinl`.
     pub(in crate::select) fn call_maths(&mut self, stem: &str, result: Ty, arguments: &[Value]) -> Value {
-        let suffix = if self[arguments[0]].ty == Ty::F32 { "f" } else { "" };
+        let suffix = match self[arguments[0]].ty {
+            Ty::F32 => "f",
+            Ty::F128 => "l",
+            _ => "",
+        };
         self.call_routine(&format!("{stem}{suffix}"), result, arguments)
     }
 

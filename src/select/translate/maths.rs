@@ -83,7 +83,11 @@ impl Builder<'_> {
         match function {
             Math::Powi | Math::Ldexp => {
                 let arguments = [a, self.resize(Op::SExt, Ty::I32, arguments[1])];
-                let power = if ty == Ty::F32 { "__powisf2" } else { "__powidf2" };
+                let power = match ty {
+                    Ty::F32 => "__powisf2",
+                    Ty::F128 => "__powitf2",
+                    _ => "__powidf2",
+                };
                 if function == Math::Powi {
                     self.call_routine(power, ty, &arguments)
                 } else {
@@ -142,6 +146,9 @@ impl Builder<'_> {
     /// `llvm.is.fpclass`. Each class is a range of bit patterns, of the magnitude for a NaN and of the whole otherwise.
     pub(super) fn is_in_classes(&mut self, a: Value, classes: u64) -> Value {
         let int = self[a].ty.as_int();
+        if int.element_bits() > 64 {
+            return self.refuse(int.with_element(Ty::I1), "`llvm.is.fpclass` is not supported for `fp128`".into());
+        }
         let ((infinity, quiet), sign) = (exponent_and_quiet_bit(self[a].ty), 1i64 << (int.element_bits() - 1));
         let bits = self.convert(Op::Bitcast, int, a);
         let magnitude = self.extend_in(Op::ZExt, bits, int.element_bits() - 1);

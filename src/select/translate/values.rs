@@ -24,6 +24,8 @@ impl<'a> Translator<'a> {
             Some(Scalar::Ptr(0)) => self.builder.pointer,
             Some(Scalar::Float(FloatKind::Float)) => Ty::F32,
             Some(Scalar::Float(FloatKind::Double)) => Ty::F64,
+            // Only as an integer pair and library calls, which is how the targets that list these routines pass it.
+            Some(Scalar::Float(FloatKind::Fp128)) if self.builder.target.routines.contains("__addtf3") => Ty::F128,
             Some(scalar) => {
                 self.builder
                     .refuse(Ty::VOID, format!("values of type `{}` are not supported", self.types.name(scalar.into())));
@@ -145,6 +147,10 @@ impl<'a> Translator<'a> {
 
     /// `words` are zero-extended, the lowest first.
     fn wide_constant(&mut self, ty: Ty, words: &[u64]) -> Value {
+        if ty == Ty::F128 {
+            let bits = self.wide_constant(ty.as_int(), words);
+            return self.builder.convert(Op::Bitcast, ty, bits);
+        }
         let first = words.first().copied().unwrap_or(0) as i64;
         let filler = |at: usize| {
             (first >> 63) as u64 & crate::select::builder::low_bits(ty.bits().saturating_sub(64 * at as u32))
