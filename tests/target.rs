@@ -49,6 +49,14 @@ fn built_in_targets_pass_the_check() {
 }
 
 #[test]
+fn the_rv32im_example_passes_the_check() {
+    succeeds(
+        &folder_with(&[("t.target", include_str!("../examples/rv32im.target"))]),
+        &["target", "check", "t.target"],
+    );
+}
+
+#[test]
 fn a_new_description_works_and_replaces_no_file() {
     let folder = folder_with(&[("old.target", "precious")]);
     succeeds(&folder, &["target", "new", "mine"]);
@@ -57,6 +65,22 @@ fn a_new_description_works_and_replaces_no_file() {
         assert_eq!(lowr(&folder, &["target", "new", refused]).status.code(), Some(1));
     }
     assert_eq!(std::fs::read_to_string(folder.path().join("old.target")).unwrap(), "precious");
+}
+
+#[test]
+fn c_compiles_for_tern_and_for_a_new_description() {
+    let folder = folder_with(&[("tern.target", TERN)]);
+    succeeds(&folder, &["target", "new", "mine"]);
+    let flags = "--target=riscv32-unknown-elf -march=rv32im -nostdlibinc -Itests/freestanding -O2 -S -emit-llvm";
+    let mut clang = Command::new("clang-22");
+    clang.args(flags.split(' ')).args(["tests/run/control.c", "-o"]).arg(folder.path().join("c.ll"));
+    assert!(clang.status().expect("clang starts").success());
+    for (target, level) in [("tern", "-O0"), ("tern", "-O2"), ("mine", "-O2")] {
+        let file = format!("-target-file={target}.target");
+        let output = lowr(&folder, &[&file, level, "-verify-machineinstrs", "-filetype=obj", "c.ll", "-o", "-"]);
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        assert!(output.stdout.starts_with(b"\x7fELF"));
+    }
 }
 
 #[test]

@@ -6,7 +6,8 @@
 use super::arithmetic::{ones, signed};
 use super::{cite, fault};
 use crate::description::{
-    Argument, Description, Encoding, Field, FormKind, Instruction, Kind, Opcode, Piece, Slot, Traits,
+    Argument, Description, Encoding, ExprId, ExprKind, Field, FormKind, Input, Instruction, Kind, Opcode, Piece, Slot,
+    Traits,
 };
 use crate::support::Diagnostic;
 
@@ -55,6 +56,7 @@ fn lost_bits(target: &Description, instruction: &Instruction, fields: &[Field], 
     let info = instruction.operands[usize::from(slot)];
     let kept = kept_bits(fields, slot) | info.tied.map_or(0, |other| kept_bits(fields, other));
     let needed = match info.kind {
+        Kind::Immediate(_) if kept != 0 && is_narrowed(target, instruction, slot) => 0,
         Kind::Immediate(range) => ones(target[range].bits) & !u128::from(target[range].alignment - 1),
         Kind::Register(class) => {
             let numbers = || target[class].registers.iter().map(|&register| u128::from(target[register].number));
@@ -66,6 +68,22 @@ fn lost_bits(target: &Description, instruction: &Instruction, fields: &[Field], 
         _ => 0,
     };
     needed & !kept
+}
+
+/// Whether the guard of a `short` form says which values an immediate gets, as no range can for scattered ones.
+fn is_narrowed(target: &Description, instruction: &Instruction, slot: Slot) -> bool {
+    let mut forms = target.instructions.iter().flat_map(|long| &long.forms).filter(|form| form.kind == FormKind::Short);
+    forms.any(|form| match (&form.recipe.steps[..], form.recipe.guard) {
+        ([step], Some(guard)) if target[step.opcode].name == instruction.name => {
+            matches!(step.operands[usize::from(slot)], Input::Slot(source) if reads(target, guard, source))
+        }
+        _ => false,
+    })
+}
+
+fn reads(target: &Description, expr: ExprId, slot: Slot) -> bool {
+    target.exprs.nodes[expr].kind == ExprKind::Var(slot)
+        || target.exprs.arguments(expr).iter().any(|&argument| reads(target, argument, slot))
 }
 
 fn mnemonic(instruction: &Instruction) -> Option<&str> {

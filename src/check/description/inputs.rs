@@ -83,6 +83,8 @@ impl Bound {
 pub(super) struct Sample {
     pub rule: RuleId,
     pub features: Features,
+    /// A bit for each question whose answer no value decides.
+    pub answers: u8,
     pub slots: [Bound; MAX_SLOTS],
     /// The composite operands that one of their own rules matched.
     pub nested: Vec<(Slot, Sample)>,
@@ -104,7 +106,7 @@ impl Scope for Sample {
             (Question::Signed, Ok(width @ 1..)) => signed(bits, width.min(ty.bits())) == signed(bits, ty.bits()),
             (Question::Unsigned | Question::Signed, _) => false,
             // The rest are about where a value comes from or goes to, which no meaning can see.
-            _ => true,
+            _ => self.answers >> question as u8 & 1 != 0,
         }
     }
 }
@@ -125,7 +127,8 @@ impl State<'_> {
     /// `None` if the values drawn fail a guard, or one of `rivals` that is tried earlier would take them.
     pub fn sample(&mut self, rule: RuleId, rivals: &[RuleId], ty: Ty, features: Features) -> Checkable<Option<Sample>> {
         let target = self.target;
-        let mut sample = Sample { rule, features, slots: [Bound::default(); MAX_SLOTS], nested: Vec::new() };
+        let answers = self.dice.random.u8(..);
+        let mut sample = Sample { rule, features, answers, slots: [Bound::default(); MAX_SLOTS], nested: Vec::new() };
         if !self.bind(&mut sample, target[rule].pattern, ty, &mut 0)? || !accepts(target, rule, &sample) {
             return Ok(None);
         }

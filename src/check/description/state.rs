@@ -216,7 +216,10 @@ fn one_lane(op: Op, [ty, first, second]: [Ty; 3], [a, b, c]: [u128; 3], at: u32)
             let cond = *Cond::ALL.get(a as usize).ok_or(Gap::Poison)?;
             holds(cond, second.element_bits(), lane(b, second, at), lane(c, second, at)).map(u128::from)
         }
-        Op::Extract => pick(b),
+        Op::Extract if first.is_vector() => pick(b),
+        // A scalar's lanes are as wide as the result, the lowest first.
+        Op::Extract if b < (first.bits() / bits).into() => Ok(lane(a, ty, b as u32)),
+        Op::Extract => Err(Gap::Poison),
         Op::Insert if c >= count.into() => Err(Gap::Poison),
         Op::Insert => Ok(if c == at.into() { b } else { lane(a, ty, at) }),
         Op::Shuffle => Ok(of_both(c.checked_shr(4 * at).unwrap_or(0) as u32 & 15)),
