@@ -72,7 +72,4 @@ pub(crate) struct Call {
 pub(crate) struct InlineAsm {
     pub template: Box<[u8]>,
     pub constraints: Box<[u8]>,
-    pub side_effects: bool,
-    pub align_stack: bool,
-    pub intel_dialect: bool,
 }

@@ -16,11 +16,6 @@ impl Align {
     }
 
     #[inline]
-    pub fn log2(self) -> u8 {
-        self.0
-    }
-
-    #[inline]
     pub fn bytes(self) -> u64 {
         1 << self.0
     }

@@ -16,7 +16,7 @@ mod reader;
 mod types;
 
 pub(crate) use attributes::{FramePointer, FunctionAttributes, FunctionFlags, ModuleFlags};
-pub(crate) use body::{Block, BlockId, Body, Constant, ConstantId, ConstantKind, InstructionId, Value, ValueKind};
+pub(crate) use body::{Block, BlockId, Body, Constant, ConstantKind, InstructionId, Value, ValueKind};
 pub(crate) use call::{AsmId, Call, CallId, CallingConvention, InlineAsm, Parameter, ParameterFlags, Signature, Tail};
 pub(crate) use instruction::{
     Access, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering, RmwOp, SyncScope,

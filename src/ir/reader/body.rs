@@ -1,8 +1,8 @@
 //! Reads a function's blocks and instructions, in one pass over its text.
 
-use super::cursor::{Cursor, Name};
+use super::cursor::Cursor;
 use super::dominance::Dominance;
-use super::locals::Local;
+use super::locals::{Local, Slot};
 use super::resolve::Resolver;
 use super::{Operation, Parser, Scratch};
 use crate::ir::{Block, BlockId, Body, ConstantKind, Function, GlobalId, Module, Op, Type, Value};
@@ -38,12 +38,15 @@ impl BodyReader {
     }
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     fn function_body(&mut self, function: &Function, span: Span) -> Result<()> {
         if span.end - span.start > MOST_BODY_BYTES {
             return Err(self.input.error_at(self.input.at, "a function's text may be at most 256 MiB"));
         }
-        self.scratch.locals.reset(span.end - span.start);
+        // Hand-written numbers may skip, but hardly further than this.
+        self.scratch
+            .locals
+            .reset((span.end - span.start).saturating_add(function.parameter_names.len() as u32).max(1 << 16));
         self.define_arguments(function)?;
         self.input.expect(b'{')?;
         loop {
@@ -62,7 +65,7 @@ impl<'a> Parser<'a> {
             function.signature.parameters.iter().zip(&function.parameter_names).enumerate()
         {
             let mut text = Cursor::new(&self.module.source.text, *span);
-            let name = if text.is_done() { None } else { Some(text.name(b'%')?) };
+            let name = if text.is_done() { None } else { Some(self.slot(text.name(b'%')?)) };
             self.define(name, Local::Value(Value::argument(index as u32), parameter.ty), span.start as usize)?;
             self.body.argument_types.push(parameter.ty);
         }
@@ -100,14 +103,14 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn label(&mut self) -> Result<(Option<Name<'a>>, Span)> {
+    fn label(&mut self) -> Result<(Option<Slot>, Span)> {
         let span = self.input.token_at(self.input.at);
         if self.input.byte(span.end as usize) != b':' {
             return Ok((None, Span::default()));
         }
         let name = self.input.bare_name()?;
         self.input.expect(b':')?;
-        Ok((Some(name), span))
+        Ok((Some(self.slot(name)), span))
     }
 
     /// `None` if the text stands for no instruction.
@@ -115,7 +118,7 @@ impl<'a> Parser<'a> {
     fn instruction(&mut self, block: BlockId, result_type: Type) -> Result<Option<Op>> {
         let start = self.input.at;
         let name = match self.input.peek() {
-            b'%' => Some(self.input.name(b'%').and_then(|name| self.input.expect(b'=').map(|()| name))?),
+            b'%' => Some(self.result_name()?),
             b'#' => return self.debug_record().map(|()| None),
             _ => None,
         };

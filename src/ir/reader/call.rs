@@ -114,16 +114,17 @@ impl Parser<'_> {
     }
 
     fn inline_asm(&mut self) -> Result<AsmId> {
-        let side_effects = self.input.eat_word(b"sideeffect");
-        let align_stack = self.input.eat_word(b"alignstack");
-        let intel_dialect = self.input.eat_word(b"inteldialect");
+        // Only empty templates are compiled, and as barriers, so these change nothing.
+        for word in [&b"sideeffect"[..], b"alignstack", b"inteldialect"] {
+            self.input.eat_word(word);
+        }
         if self.input.peek_word() == b"unwind" {
             return Err(self.input.unsupported(self.input.at));
         }
         let template = self.input.string()?.into();
         self.input.expect(b',')?;
         let constraints = self.input.string()?.into();
-        Ok(self.body.inline_asm.push(InlineAsm { template, constraints, side_effects, align_stack, intel_dialect }))
+        Ok(self.body.inline_asm.push(InlineAsm { template, constraints }))
     }
 
     fn arguments(&mut self, allows_metadata: bool) -> Result<Slice> {

@@ -28,6 +28,16 @@ const IS_WORD_BYTE: [bool; 256] = {
     table
 };
 
+const STARTS_TOKEN: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = b'!';
+    while byte < 128 {
+        table[byte as usize] = byte != b';' && byte != b'/';
+        byte += 1;
+    }
+    table
+};
+
 /// Bytes from the input, for a message.
 pub(super) fn shown(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(&bytes[..bytes.len().min(200)])
@@ -65,8 +75,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Goes to the first token at or after `at`.
-    #[inline]
-    pub fn move_to(&mut self, mut at: usize) {
+    #[inline(always)]
+    pub fn move_to(&mut self, at: usize) {
+        // Nearly always there is one space or none.
+        let at = at + usize::from(self.byte(at) == b' ');
+        if STARTS_TOKEN[usize::from(self.byte(at))] { self.at = at } else { self.skip_blanks(at) }
+    }
+
+    fn skip_blanks(&mut self, mut at: usize) {
         loop {
             match self.byte(at) {
                 b' ' | b'\n' | b'\t' | b'\r' => at += 1,
@@ -170,9 +186,26 @@ impl<'a> Cursor<'a> {
         meaning(word).inspect(|_| self.pass(word))
     }
 
+    /// Consumes the word at `start` if it is a number of up to nine digits without leading zeros. Most names and
+    /// constants are, and this reads them in one pass.
+    #[inline(always)]
+    pub fn small_number(&mut self, start: usize) -> Option<u32> {
+        let (mut end, mut value) = (start, 0u32);
+        while let digit @ b'0'..=b'9' = self.byte(end) {
+            (end, value) = (end + 1, value.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
+        }
+        let is_plain = end - start == 1 || ((2..=9).contains(&(end - start)) && self.byte(start) != b'0');
+        if !is_plain || IS_WORD_BYTE[usize::from(self.byte(end))] {
+            return None;
+        }
+        self.move_to(end);
+        Some(value)
+    }
+
     #[inline]
     pub fn number(&mut self) -> Result<u64> {
-        self.keyword(decimal).ok_or_else(|| self.expected("a number"))
+        let small = self.small_number(self.at).map(u64::from);
+        small.or_else(|| self.keyword(decimal)).ok_or_else(|| self.expected("a number"))
     }
 
     pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
@@ -199,16 +232,16 @@ impl<'a> Cursor<'a> {
         self.bare_name()
     }
 
-    #[inline]
     pub fn bare_name(&mut self) -> Result<Name<'a>> {
         let word = self.peek_word();
         if word.is_empty() {
             return self.quoted_name();
         }
-        self.pass(word);
-        let is_plain_number = word.len() <= 9 && (word[0] != b'0' || word.len() == 1);
-        let number = if is_plain_number { decimal(word) } else { None };
-        Ok(Name { text: word.into(), number: number.map(|number| number as u32) })
+        let number = self.small_number(self.at);
+        if number.is_none() {
+            self.pass(word);
+        }
+        Ok(Name { text: word.into(), number })
     }
 
     #[cold]

@@ -33,6 +33,11 @@ impl Parser<'_> {
     /// As in LLVM, a number too large for its type wraps.
     #[inline]
     fn integer(&mut self, bits: u32) -> Result<ConstantKind> {
+        if bits <= 64
+            && let Some(value) = self.input.small_number(self.input.at)
+        {
+            return Ok(ConstantKind::Bits(truncate(value.into(), bits)));
+        }
         let (at, word) = (self.input.at, self.input.word());
         let (negative, digits) = word.strip_prefix(b"-").map_or((false, word), |digits| (true, digits));
         if let Some(value) = decimal(digits).filter(|_| bits <= 64) {

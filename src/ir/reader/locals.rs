@@ -7,7 +7,7 @@ use super::cursor::Name;
 use crate::ir::{BlockId, Type, Value};
 use crate::support::Result;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Local {
     Undefined,
     /// The type is here so that checking a use touches nothing else.
@@ -62,7 +62,8 @@ impl From<Pending> for Value {
 pub(super) struct Locals {
     numbered: Vec<Local>,
     named: Vec<Local>,
-    /// Numbers from here up are treated as names, so that a stray large one costs no memory.
+    /// Numbers from here up are treated as names, so that a stray large one costs no memory. They do not move
+    /// `next_number`.
     dense_numbers: u32,
     /// What the next value or block without a name is called.
     next_number: u32,
@@ -107,7 +108,7 @@ impl Locals {
 
 impl<'a> Parser<'a> {
     #[inline]
-    fn slot(&mut self, name: Name<'a>) -> Slot {
+    pub(super) fn slot(&mut self, name: Name<'a>) -> Slot {
         let locals = &mut self.scratch.locals;
         match name.number {
             Some(number) if number < locals.dense_numbers => Slot::Numbered(number),
@@ -121,24 +122,37 @@ impl<'a> Parser<'a> {
     /// Reads `%name`.
     #[inline]
     pub(super) fn mention(&mut self) -> Result<Mention> {
-        let at = self.input.at as u32;
-        let name = self.input.name(b'%')?;
-        Ok(Mention { slot: self.slot(name), at })
+        let (at, mut after) = (self.input.at, self.input);
+        let slot = match after.small_number(at + 1) {
+            Some(number) if self.input.peek() == b'%' && number < self.scratch.locals.dense_numbers => {
+                self.input.at = after.at;
+                Slot::Numbered(number)
+            }
+            _ => self.slot_by_name()?,
+        };
+        Ok(Mention { slot, at: at as u32 })
     }
 
-    /// Gives `local` the name that stood at `at`, or else the next number.
+    #[inline(never)]
+    fn slot_by_name(&mut self) -> Result<Slot> {
+        self.input.name(b'%').map(|name| self.slot(name))
+    }
+
+    /// Reads the `%name =` before an instruction.
     #[inline]
-    pub(super) fn define(&mut self, name: Option<Name<'a>>, local: Local, at: usize) -> Result<()> {
-        let name = name.unwrap_or_else(|| {
-            let number = self.scratch.locals.next_number;
-            let is_dense = number < self.scratch.locals.dense_numbers;
-            Name { text: if is_dense { Vec::new() } else { number.to_string().into() }.into(), number: Some(number) }
-        });
-        if let Some(number) = name.number {
+    pub(super) fn result_name(&mut self) -> Result<Slot> {
+        let slot = self.mention()?.slot;
+        self.input.expect(b'=').map(|()| slot)
+    }
+
+    /// Gives `local` the slot of the name that stood at `at`, or else that of the next number.
+    #[inline]
+    pub(super) fn define(&mut self, slot: Option<Slot>, local: Local, at: usize) -> Result<()> {
+        let slot = slot.unwrap_or(Slot::Numbered(self.scratch.locals.next_number));
+        if let Slot::Numbered(number) = slot {
             self.scratch.locals.next_number = self.scratch.locals.next_number.max(number + 1);
         }
-        let slot = self.slot(name);
-        if self.scratch.locals.get(slot) != Local::Undefined {
+        if !matches!(self.scratch.locals.get(slot), Local::Undefined) {
             return Err(self.input.token_error(at, "is defined twice"));
         }
         self.scratch.locals.set(slot, local);
@@ -149,7 +163,7 @@ impl<'a> Parser<'a> {
     pub(super) fn local_value(&mut self, ty: Type) -> Result<Value> {
         let mention = self.mention()?;
         let locals = &mut self.scratch.locals;
-        if locals.get(mention.slot) == Local::Undefined {
+        if let Local::Undefined = locals.get(mention.slot) {
             locals.forward.push((mention, ty));
             return Ok(Pending::Forward(locals.forward.len() - 1).into());
         }

@@ -47,15 +47,25 @@ impl Parser<'_> {
     /// Any type. Of a function type it reads only the result, and leaves the `(`.
     #[inline]
     pub(super) fn any_type(&mut self) -> Result<Type> {
-        let at = self.input.at;
-        let ty = match self.input.word() {
-            b"ptr" => Type::Ptr(self.input.address_space()?.unwrap_or(0)),
-            b"i32" => Type::Int(32),
-            b"i64" => Type::Int(64),
-            b"i8" => Type::Int(8),
-            b"i1" => Type::BOOL,
-            word => self.less_common_type(word, at)?,
+        // Most types are one of these, followed by a comma or a local.
+        let (ty, length) = match self.input.text[self.input.at..] {
+            [b'p', b't', b'r', b' ', b'%' | b'@', ..] => (Type::Ptr(0), 4),
+            [b'p', b't', b'r', b',', ..] => (Type::Ptr(0), 3),
+            [b'i', b'3', b'2', b' ', b'%' | b'0'..=b'9', ..] => (Type::Int(32), 4),
+            [b'i', b'3', b'2', b',', ..] => (Type::Int(32), 3),
+            [b'i', b'6', b'4', b' ', b'%' | b'0'..=b'9', ..] => (Type::Int(64), 4),
+            [b'i', b'8', b',', ..] => (Type::Int(8), 2),
+            [b'i', b'1', b' ', b'%', ..] => (Type::BOOL, 3),
+            _ => return self.type_by_word(),
         };
+        self.input.at += length;
+        Ok(ty)
+    }
+
+    #[inline(never)]
+    fn type_by_word(&mut self) -> Result<Type> {
+        let (at, word) = (self.input.at, self.input.word());
+        let ty = self.base_type(word, at)?;
         if matches!(self.input.peek(), b'*' | b'(' | b'a') { self.typed_pointer(ty) } else { Ok(ty) }
     }
 
@@ -128,8 +138,9 @@ impl Parser<'_> {
         }
     }
 
-    fn less_common_type(&mut self, word: &[u8], at: usize) -> Result<Type> {
+    fn base_type(&mut self, word: &[u8], at: usize) -> Result<Type> {
         Ok(match word {
+            b"ptr" => Type::Ptr(self.input.address_space()?.unwrap_or(0)),
             b"void" => Type::Void,
             b"double" => Type::Float(FloatKind::Double),
             b"float" => Type::Float(FloatKind::Float),
