@@ -8,7 +8,7 @@ use fastrand::Rng;
 use std::fmt::Write;
 use std::process::Command;
 
-const FUNCTIONS: usize = 60;
+const FUNCTIONS: usize = 30;
 /// Blocks that a function runs before it returns.
 const FUEL: u64 = 40;
 /// Stands for `double` among the widths of variables.

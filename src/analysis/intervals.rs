@@ -44,18 +44,34 @@ pub(crate) struct LiveIntervals {
     lanes: Vec<LaneRange>,
 }
 
-impl LiveIntervals {
-    pub fn new(function: &Function, target: &Description, cfg: &Cfg) -> LiveIntervals {
-        Self::of_some(function, target, cfg, |_| true)
-    }
+/// What is wanted. The rest is left without segments.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    Everything,
+    /// The units, and the registers in a copy or in the instruction after one. Their pieces are not told apart.
+    Copied,
+    /// The registers from this one on, and no units.
+    From(VReg),
+}
 
-    /// Leaves the registers that are not wanted without uses or segments.
-    pub fn of_some(function: &Function, target: &Description, cfg: &Cfg, is_wanted: impl Fn(VReg) -> bool) -> Self {
+impl LiveIntervals {
+    pub fn new(function: &Function, target: &Description, cfg: &Cfg, scope: Scope) -> LiveIntervals {
         let mut live = LiveIntervals::default();
-        let mut log = UseLog::new(target.unit_count + function.vregs.len(), 2 * function.inst_count());
+        let first = if let Scope::From(first) = scope { Some(first) } else { None };
+        let expected = if first.is_some() { 0 } else { 2 * function.inst_count() };
+        let mut log = UseLog::new(target.unit_count + function.vregs.len(), expected);
         let reserved = function.reserved_registers(target);
         let numbering = Numbering::new(function, target, cfg, |inst, point| {
-            live.record(function, target, (inst, point), &reserved, &is_wanted, &mut log);
+            match first {
+                None => live.record(function, target, (inst, point), &reserved, &mut log),
+                Some(first) => {
+                    for (at, operand) in function.operands(inst).iter().enumerate() {
+                        if let Some(operand) = operand.as_reg().filter(|operand| operand.reg >= first.into()) {
+                            record_virtual(function, target, (inst, point), (at, operand), Role::empty(), &mut log);
+                        }
+                    }
+                }
+            }
         });
         let (uses, slices) = log.sort();
         let (units, registers) = slices.split_at(target.unit_count);
@@ -66,7 +82,11 @@ impl LiveIntervals {
         live.units = units.iter().map(|unit| tracer.trace(&uses[unit.range()], &mut live.segments, is_pad)).collect();
         live.intervals.resize(registers.len(), Interval::default());
         for (register, &slice) in function.vregs.ids().zip(registers).filter(|(_, slice)| slice.length > 0) {
-            live.trace_register(register, slice, &uses[slice.range()], &mut tracer);
+            let is_near_copy = |entry: &Use| entry.role.intersects(Role::COPIES | Role::FOLLOWS_COPY);
+            if scope == Scope::Copied && !uses[slice.range()].iter().any(is_near_copy) {
+                continue;
+            }
+            live.trace_register(register, slice, &uses[slice.range()], scope, &mut tracer);
             if target.tracks_lanes {
                 let operands = |point| operands_of(function, numbering.inst(point), register);
                 live.trace_lanes(target, register, &uses[slice.range()], operands, &mut tracer);
@@ -82,44 +102,37 @@ impl LiveIntervals {
         target: &Description,
         (inst, point): (Inst, Point),
         reserved: &RegSet,
-        is_wanted: impl Fn(VReg) -> bool,
         log: &mut UseLog,
     ) {
         let is_copy = function.as_copy(inst).is_some();
+        let mut copies = if is_copy { Role::COPIES } else { Role::empty() };
+        copies.set(Role::FOLLOWS_COPY, self.copies.last().is_some_and(|copy| copy.next_gap() == point));
         if is_copy {
             self.copies.push(point);
         }
         for (at, operand) in function.operands(inst).iter().enumerate() {
-            let operand = match *operand {
-                Operand::Reg(operand) if operand.is_def() || operand.reads() => operand,
-                Operand::Mask(mask) => {
-                    self.masks.push((point, mask));
-                    continue;
-                }
-                _ => continue,
-            };
-            let mut role = role_of(operand);
-            if let Some(register) = operand.reg.virt() {
-                if is_wanted(register) {
-                    let is_tied = || target[function[inst].opcode].operands.get(at).is_some_and(|i| i.tied.is_some());
-                    role.set(Role::JOINS, operand.is_def() && (operand.reads() || is_tied()));
-                    role.set(Role::COPIES, is_copy);
-                    log.add(target.unit_count + register.index(), point, role);
-                }
-            } else if let Some(register) = operand.reg.phys().filter(|&register| !reserved.contains(register)) {
-                target.units(register).for_each(|unit| log.add(unit.index(), point, role));
+            match *operand {
+                Operand::Reg(operand) => match operand.reg.phys() {
+                    None => record_virtual(function, target, (inst, point), (at, operand), copies, log),
+                    Some(register) if !reserved.contains(register) && (operand.is_def() || operand.reads()) => {
+                        target.units(register).for_each(|unit| log.add(unit.index(), point, role_of(operand)));
+                    }
+                    Some(_) => {}
+                },
+                Operand::Mask(mask) => self.masks.push((point, mask)),
+                _ => {}
             }
         }
     }
 
     #[inline]
-    fn trace_register(&mut self, register: VReg, slice: Slice, uses: &[Use], tracer: &mut Tracer) {
+    fn trace_register(&mut self, register: VReg, slice: Slice, uses: &[Use], scope: Scope, tracer: &mut Tracer) {
         let (mut writes, mut fresh_values) = (0, 0);
         for entry in uses.iter().filter(|entry| entry.writes()) {
             writes += 1;
             fresh_values += u32::from(!entry.role.contains(Role::READS | Role::JOINS));
         }
-        let segments = if fresh_values > 1 {
+        let segments = if fresh_values > 1 && scope != Scope::Copied {
             let (segments, pieces) = tracer.trace_pieces(uses, &mut self.segments);
             self.disconnected.extend(pieces.map(|pieces| Disconnected { register, pieces }));
             segments
@@ -182,6 +195,28 @@ impl LiveIntervals {
     pub fn is_unit_live(&self, unit: Unit, point: Point) -> bool {
         Segment::find(&self.segments[self.units[unit].range()], point).is_some()
     }
+}
+
+#[inline(always)]
+fn record_virtual(
+    function: &Function,
+    target: &Description,
+    (inst, point): (Inst, Point),
+    (at, operand): (usize, RegOperand),
+    mut role: Role,
+    log: &mut UseLog,
+) {
+    let Some(register) = operand.reg.virt() else { return };
+    if operand.is_def() {
+        let is_tied = || target[function[inst].opcode].operands.get(at).is_some_and(|info| info.tied.is_some());
+        role |= role_of(operand);
+        role.set(Role::JOINS, operand.reads() || is_tied());
+    } else if operand.reads() {
+        role |= Role::READS;
+    } else {
+        return;
+    }
+    log.add(target.unit_count + register.index(), point, role);
 }
 
 #[inline]

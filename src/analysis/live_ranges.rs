@@ -19,6 +19,8 @@ bitflags::bitflags! {
         const COPIES = 1 << 4;
         /// The write only makes the thing undefined, so it takes no room unless something reads it.
         const VOIDS = 1 << 5;
+        /// The instruction comes just after a plain `COPY`, which may be there for its tie.
+        const FOLLOWS_COPY = 1 << 6;
     }
 }
 

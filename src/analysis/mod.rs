@@ -55,9 +55,9 @@ impl Analyses {
         self.live_units.get_or_init(|| LiveUnits::new(function, target, self.cfg(function)))
     }
 
-    /// The passes that need intervals also change them, so they take them out of the cache.
+    /// The allocator changes the intervals, so it takes them out of the cache.
     pub fn take_intervals(&mut self, function: &Function, target: &Description) -> LiveIntervals {
-        self.intervals.take().unwrap_or_else(|| LiveIntervals::new(function, target, self.cfg(function)))
+        self.intervals.take().unwrap_or_else(|| LiveIntervals::new(function, target, self.cfg(function), Scope::Everything))
     }
 
     /// For a pass that returns `Changed::KeepingIntervals`.

@@ -1,7 +1,7 @@
 //! Restores the rule that a virtual register is one connected live range, after a pass has merged or split some.
 
 use super::remat::is_constant;
-use crate::analysis::{Cfg, Disconnected, LiveIntervals, Point, Segment};
+use crate::analysis::{Cfg, Disconnected, LiveIntervals, Point, Scope, Segment};
 use crate::description::{Opcode, RegSet, SubIndex, Traits};
 use crate::mir::{Access, Env, Function, Inst, Object, Operand, Reg, RegFlags, SlotKind, VReg, note};
 use crate::mir_text::{show, show_reg};
@@ -9,25 +9,27 @@ use crate::mir_text::{show, show_reg};
 /// Removing one dead copy can leave the next dead, and each round costs a pass over the function.
 const MOST_ROUNDS_OF_REMOVAL: usize = 3;
 
-/// Tidies the registers from `first` on, and returns their exact intervals.
-pub(super) fn tidy(function: &mut Function, env: &Env, cfg: &Cfg, first: VReg) -> LiveIntervals {
+/// Tidies the registers in `scope`. Returns their intervals, if it left those exact.
+pub(super) fn tidy(function: &mut Function, env: &Env, cfg: &Cfg, scope: Scope) -> Option<LiveIntervals> {
     let mut rounds = 0;
-    loop {
-        let live = LiveIntervals::of_some(function, env.target, cfg, |register| register >= first);
+    let live = loop {
+        let live = LiveIntervals::new(function, env.target, cfg, scope);
         rounds += 1;
         let changed = env.target.tracks_lanes && mark_fresh_partial_writes(function, env, &live)
-            || rounds <= MOST_ROUNDS_OF_REMOVAL && remove_dead_writes(function, env, &live, first);
-        if !changed && live.disconnected.is_empty() {
-            return live;
-        }
+            || rounds <= MOST_ROUNDS_OF_REMOVAL && remove_dead_writes(function, env, &live, scope);
         if !changed {
-            live.disconnected.iter().for_each(|register| separate(function, env, &live, register));
-            rename_debug_operands(function, env, &live, |register, _| {
-                let is_whole = live.disconnected.binary_search_by_key(&register, |other| other.register).is_err();
-                is_whole.then_some((register, SubIndex::WHOLE))
-            });
+            break live;
         }
+    };
+    if live.disconnected.is_empty() {
+        return Some(live);
     }
+    live.disconnected.iter().for_each(|register| separate(function, env, &live, register));
+    rename_debug_operands(function, env, &live, |register, _| {
+        let is_whole = live.disconnected.binary_search_by_key(&register, |other| other.register).is_err();
+        is_whole.then_some((register, SubIndex::WHOLE))
+    });
+    None
 }
 
 /// Makes a partial write `undef` if no other lane lives through it.
@@ -55,14 +57,18 @@ fn mark_fresh_partial_writes(function: &mut Function, env: &Env, live: &LiveInte
 }
 
 /// Removes the copies, reloads and constants that nothing reads.
-fn remove_dead_writes(function: &mut Function, env: &Env, live: &LiveIntervals, first: VReg) -> bool {
+fn remove_dead_writes(function: &mut Function, env: &Env, live: &LiveIntervals, scope: Scope) -> bool {
     let mut reserved = None;
     let mut changed = false;
-    for register in live.intervals.ids().skip(first.0 as usize) {
+    for register in live.intervals.ids() {
         for segment in live.segments_of(register).iter().filter(|segment| segment.is_dead_write()) {
             let inst = live.numbering.inst(segment.start);
             let reserved = reserved.get_or_insert_with(|| function.reserved_registers(env.target));
-            if is_removable(function, env, reserved, inst) && !writes_live_unit(function, env, live, segment.start) {
+            let has_side_effect = match scope {
+                Scope::From(_) => function.registers(inst).filter(|operand| operand.is_def()).count() > 1,
+                _ => writes_live_unit(function, env, live, segment.start),
+            };
+            if !has_side_effect && is_removable(function, env, reserved, inst) {
                 note!(env, "nothing reads {}", show(function, env, inst));
                 env.log.count("dead writes removed");
                 function.remove(inst);

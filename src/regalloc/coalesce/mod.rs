@@ -14,7 +14,7 @@ mod values;
 
 use super::commute::Commutation;
 use super::tidy::tidy;
-use crate::analysis::{Analyses, Frequencies, LiveIntervals, Point, Segment};
+use crate::analysis::{Analyses, Frequencies, LiveIntervals, Point, Scope, Segment};
 use crate::description::{ClassId, Description, Kind, Opcode, RegSet, SubIndex};
 use crate::mir::{At, Changed, Env, Function, Inst, Operand, Properties, RegOperand, VReg, note};
 use crate::mir_text::{show, show_reg};
@@ -24,8 +24,11 @@ use smallvec::SmallVec;
 use std::fmt;
 use values::Values;
 
+/// What the copy for a tie is worth, beside another: commuting or an `untied` form may yet do without it.
+static TIE_SHARE: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("TIE_SHARE").map_or(0.4, |v| v.parse().unwrap()));
+
 pub(crate) fn coalesce(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
-    let live = analyses.take_intervals(function, env.target);
+    let live = LiveIntervals::new(function, env.target, analyses.cfg(function), Scope::Copied);
     super::explain_numbering(function, env, &live);
     let mut coalescer = Coalescer::new(function, env, &live, analyses.frequencies(function));
     let mut affinities = coalescer.affinities();
@@ -35,7 +38,9 @@ pub(crate) fn coalesce(function: &mut Function, env: &Env, analyses: &mut Analys
     }
     coalescer.finish(&affinities);
     function.properties.remove(Properties::SSA);
-    let live = tidy(function, env, analyses.cfg(function), VReg(0));
+    let Some(live) = tidy(function, env, analyses.cfg(function), Scope::Everything) else {
+        return Ok(Changed::Instructions);
+    };
     analyses.keep_intervals(live);
     Ok(Changed::KeepingIntervals)
 }
@@ -131,8 +136,7 @@ impl<'a> Coalescer<'a> {
             _ => None,
         };
         let other = user.and_then(|user| self.exchangeable_source(user, point, to, from));
-        // A tie has a second chance, and may cost nothing if it fails.
-        let priority = self.frequency(point) * if user.is_some() { 0.4 } else { 1.0 };
+        let priority = self.frequency(point) * if user.is_some() { (*TIE_SHARE) } else { 1.0 };
         let is_constant = other.is_none() && self.constant_source(point).is_some();
         Affinity { point, to, from, other, is_constant, is_settled: false, priority }
     }

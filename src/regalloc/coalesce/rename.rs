@@ -28,7 +28,8 @@ impl Coalescer<'_> {
         }
         self.rename_all(&places);
         rename_debug_operands(self.function, self.env, self.live, |register, point| {
-            let is_intact = Segment::find(self.live.segments_of(register), Point(point.0 - 1)).is_some();
+            let segments = self.live.segments_of(register);
+            let is_intact = segments.is_empty() || Segment::find(segments, Point(point.0 - 1)).is_some();
             is_intact.then_some((places[register].root, places[register].part))
         });
     }
@@ -62,6 +63,10 @@ impl Coalescer<'_> {
     fn rename(&mut self, inst: Inst, point: Point, places: &IndexVec<VReg, Place>) {
         for operand in self.function.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut) {
             let Some(register) = operand.reg.virt() else { continue };
+            if !self.target.tracks_lanes && places[register].part == SubIndex::WHOLE {
+                operand.reg = places[register].root.into();
+                continue;
+            }
             let is_fresh = operand.is_def() && !operand.reads();
             let place = self.sets.within(places[register], operand.sub);
             (operand.reg, operand.sub) = (place.root.into(), place.part);

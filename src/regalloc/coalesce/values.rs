@@ -20,6 +20,9 @@ impl Values<'_> {
     /// The write whose value a register holds at the gap `point`, if it is the same on every path.
     fn reaching_write(&self, register: VReg, point: Point) -> Option<Point> {
         let (segments, numbering) = (self.live.segments_of(register), &self.live.numbering);
+        if let [only] = segments {
+            return Some(only.start).filter(|&start| !start.is_gap() && start < point && point < only.end);
+        }
         let start = Segment::find(segments, point)?.start;
         if start > numbering.extent(point).start {
             return Some(start);
