@@ -1,8 +1,9 @@
 //! Calling conventions and the stack frame.
 
+use serde::{Deserialize, Serialize};
 use super::{Features, MaskId, PhysReg, Requirement, Ty};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Convention {
     /// LLVM's names without their `cc`: `c`, `fast`, `cold`.
     pub names: Vec<Box<str>>,
@@ -19,7 +20,7 @@ pub(crate) struct Convention {
 
 bitflags::bitflags! {
     /// The words of a convention's `passes` clause, which has them in lower case.
-    #[derive(Clone, Copy, Debug, Default)]
+    #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
     pub(crate) struct Passing: u16 {
         /// A float for which no register is free travels as an integer.
         const SPARE_FLOATS_AS_INTEGERS = 1;
@@ -38,7 +39,7 @@ bitflags::bitflags! {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct RegisterList {
     pub types: Vec<Ty>,
     pub registers: Vec<PhysReg>,
@@ -55,7 +56,7 @@ impl super::Description {
 }
 
 /// The stack grows down.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FrameRules {
     pub stack_pointer: PhysReg,
     pub frame_pointer: PhysReg,

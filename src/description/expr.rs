@@ -1,5 +1,6 @@
 //! Expressions: the one language of meanings, patterns and guards.
 
+use serde::{Deserialize, Serialize};
 use super::{Features, Op, PhysReg, Ty};
 use crate::support::{IndexVec, Slice, index_type};
 
@@ -11,7 +12,7 @@ index_type!(pub(crate) DefineId(u16));
 /// each field.
 pub(crate) type Slot = u8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ExprKind {
     /// Sign-extended from its type. With a float type, the bits; with a vector type, every lane.
     Const(i64),
@@ -25,7 +26,7 @@ pub(crate) enum ExprKind {
     Question(Question),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Expr {
     pub kind: ExprKind,
     /// `Ty::VOID` for an effect, and in a pattern for what matches at any type: a block, a lane, a condition.
@@ -35,7 +36,7 @@ pub(crate) struct Expr {
     pub arguments: Slice,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Exprs {
     pub nodes: IndexVec<ExprId, Expr>,
     pub arguments: Vec<ExprId>,
@@ -59,14 +60,14 @@ super::named_constants! {
 }
 
 /// Maps numbers to numbers or, for assembly syntax, to words. A rule that looks up a missing key does not apply.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Table {
     pub numbers: Vec<(i64, i64)>,
     pub words: Vec<(i64, Box<str>)>,
 }
 
 /// A `define` at the types of one of its uses in a meaning. In the body, `Var(n)` is the nth argument.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Define {
     pub body: ExprId,
 }

@@ -1,9 +1,10 @@
 //! Target features: a bit set for each function, which rules, classes and instructions test.
 
+use serde::{Deserialize, Serialize};
 use crate::support::{Diagnostic, Result};
 use rustc_hash::FxHashMap;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Features(pub u64);
 
 impl Features {
@@ -23,7 +24,7 @@ impl Features {
 }
 
 /// Features that must be on and features that must be off.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Requirement {
     pub on: Features,
     pub off: Features,
@@ -43,7 +44,7 @@ impl Requirement {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum FeatureRole {
     /// The description tests this bit.
     Honoured(Features),
@@ -53,7 +54,7 @@ pub(crate) enum FeatureRole {
     Refused,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Feature {
     pub role: FeatureRole,
     /// The honoured features that come with it, directly or not.
@@ -66,14 +67,14 @@ impl Feature {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Processor {
     pub name: Box<str>,
     pub features: Features,
 }
 
 /// A variant of the calling conventions, which a module names in its `target-abi` flag.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Abi {
     pub name: Box<str>,
     pub features: Features,
@@ -82,7 +83,7 @@ pub(crate) struct Abi {
 }
 
 /// The features and processors that a description names.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FeatureTable {
     pub features: FxHashMap<Box<str>, Feature>,
     /// The first is the default.

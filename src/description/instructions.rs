@@ -1,5 +1,6 @@
 //! Instructions and their operands.
 
+use serde::{Deserialize, Serialize};
 use super::{ClassId, ExprId, PhysReg, Place, Recipe, Requirement, RuleId, Slot, TableId};
 use crate::support::index_type;
 use smallvec::SmallVec;
@@ -32,7 +33,7 @@ shared_opcodes!(
 );
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
     pub(crate) struct Traits: u32 {
         const LOADS = 1;
         const STORES = 1 << 1;
@@ -66,7 +67,7 @@ bitflags::bitflags! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Register(ClassId),
     Immediate(ImmediateId),
@@ -80,7 +81,7 @@ pub(crate) enum Kind {
 }
 
 /// A named operand as declared, or a variable of a rule or action.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Variable {
     pub name: Box<str>,
     pub kind: Kind,
@@ -88,7 +89,7 @@ pub(crate) struct Variable {
 }
 
 /// One explicit MIR operand.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct OperandInfo {
     pub kind: Kind,
     pub is_def: bool,
@@ -97,7 +98,7 @@ pub(crate) struct OperandInfo {
     pub tied: Option<Slot>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Instruction {
     pub name: Box<str>,
     pub place: Place,
@@ -130,14 +131,14 @@ impl Instruction {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Statement {
     /// A `Var` or a `Register`; `None` for an effect.
     pub destination: Option<ExprId>,
     pub value: ExprId,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Piece {
     Text(Box<str>),
     Operand(Slot),
@@ -145,7 +146,7 @@ pub(crate) enum Piece {
     Word(TableId, Slot),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) enum Encoding {
     /// A pseudo-instruction.
     #[default]
@@ -153,10 +154,10 @@ pub(crate) enum Encoding {
     /// Bit fields, the most significant first.
     Fields(Vec<Field>),
     /// For the target's own encoder: each word with its optional argument, such as `opcode(0x01)`, `rm(dst)` or `w`.
-    Words(Vec<(&'static str, Option<Argument>)>),
+    Words(#[serde(deserialize_with = "read_words")] Vec<(&'static str, Option<Argument>)>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Field {
     pub value: Argument,
     /// The lowest of the value's bits that the field holds.
@@ -164,7 +165,7 @@ pub(crate) struct Field {
     pub bits: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Argument {
     Number(i64),
     Operand(Slot),
@@ -178,13 +179,13 @@ super::named_constants! {
 }
 
 /// Another way to write an instruction. The recipe's first slots are the instruction's explicit operands.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Form {
     pub kind: FormKind,
     pub recipe: Recipe,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Immediate {
     pub name: Box<str>,
     pub bits: u32,
@@ -206,7 +207,7 @@ impl Immediate {
 }
 
 /// A way to refer to a symbol: one of MIR's target flags.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Modifier {
     pub name: Box<str>,
     pub mir_name: Box<str>,
@@ -214,7 +215,7 @@ pub(crate) struct Modifier {
     pub syntax: (Box<str>, Box<str>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Composite {
     pub name: Box<str>,
     pub fields: Vec<Variable>,
@@ -227,7 +228,7 @@ pub(crate) struct Composite {
 
 /// Which fields of a composite play which part in `base + index * scale + offset`. A register field with no part in
 /// an address holds `PhysReg::NONE`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AddressMode {
     pub base: Slot,
     pub offset: Slot,
@@ -236,4 +237,9 @@ pub(crate) struct AddressMode {
     pub scales: Vec<i64>,
     /// When the offset can be a local symbol, with or without a base.
     pub symbols: Option<Requirement>,
+}
+
+fn read_words<'a, D: serde::Deserializer<'a>>(from: D) -> Result<Vec<(&'static str, Option<Argument>)>, D::Error> {
+    let words = Vec::<(&str, Option<Argument>)>::deserialize(from)?;
+    Ok(words.into_iter().map(|(word, argument)| (super::load::lasting(word), argument)).collect())
 }

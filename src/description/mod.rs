@@ -24,20 +24,21 @@ pub(crate) use registers::*;
 pub(crate) use rules::*;
 pub(crate) use ty::*;
 
+use serde::{Deserialize, Serialize};
 use crate::support::{IndexVec, Source, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
 use std::sync::Arc;
 
 /// Where in a description's files something was written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub file: u16,
     pub span: Span,
 }
 
 /// One machine. Index it by any of its ids: `target[opcode]`, `target[class]`, `target[register]`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Description {
     pub files: Vec<Arc<Source>>,
     pub name: String,

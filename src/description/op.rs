@@ -3,6 +3,8 @@
 //! They mean what LLVM's instructions and intrinsics of the same names mean, lane by lane on vectors. So a shift by
 //! the width or more has no defined result, and a meaning says how the machine cuts the amount: `a << (b & 31)`.
 
+use serde::{Deserialize, Serialize};
+
 /// How an operator's types relate, and so how many arguments it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -26,7 +28,7 @@ pub(crate) enum Shape {
 
 macro_rules! operators {
     ($($shape:expr => { $($(#[$doc:meta])* $op:ident $name:literal)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub(crate) enum Op { $($($(#[$doc])* $op,)*)* }
 
         impl Op {
@@ -175,7 +177,7 @@ impl Op {
 macro_rules! named_constants {
     ($(#[$doc:meta])* $type:ident { $($(#[$item_doc:meta])* $item:ident $name:literal)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub(crate) enum $type { $($(#[$item_doc])* $item,)* }
 
         impl $type {

@@ -1,8 +1,9 @@
 //! What a machine's ELF objects and assembly files hold besides instructions.
 
+use serde::{Deserialize, Serialize};
 use super::{ModifierId, Requirement};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct OutputRules {
     /// The header's flags are the union of those whose requirement is met.
     pub flags: Vec<(Requirement, u32)>,
@@ -19,7 +20,7 @@ pub(crate) struct OutputRules {
 }
 
 /// A section that every object has, and that the program's loader reads.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct FixedSection {
     pub name: Box<str>,
     pub kind: u32,
@@ -36,7 +37,7 @@ impl OutputRules {
 }
 
 /// Fills whole bytes with an address, or with the distance to it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct DataRelocation {
     pub bytes: u8,
     pub is_relative: bool,
@@ -44,7 +45,7 @@ pub(crate) struct DataRelocation {
 }
 
 /// Fills the bit fields of an operand that holds a block, or a symbol under `modifier`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FieldRelocation {
     pub modifier: ModifierId,
     pub number: u32,
@@ -54,7 +55,7 @@ pub(crate) struct FieldRelocation {
     pub low_part: Option<(u8, u32)>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Base {
     #[default]
     Absolute,
@@ -64,21 +65,21 @@ pub(crate) enum Base {
     Paired,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct AttributeSection {
     pub name: Box<str>,
     pub kind: u32,
     pub vendor: Box<str>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Attribute {
     pub requires: Requirement,
     pub tag: u32,
     pub value: AttributeValue,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum AttributeValue {
     Number(u64),
     /// Texts with one tag are joined.
@@ -86,7 +87,7 @@ pub(crate) enum AttributeValue {
 }
 
 /// A line of assembly. In one for a function, `{}` stands for its name.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Directive {
     pub requires: Requirement,
     pub position: Position,

@@ -1,5 +1,6 @@
 //! Registers, their overlaps and their classes.
 
+use serde::{Deserialize, Serialize};
 use super::{Description, Features, Place, Requirement, Ty};
 use crate::support::{BitSet, index_type};
 use smallvec::SmallVec;
@@ -27,7 +28,7 @@ impl SubIndex {
     pub const WHOLE: SubIndex = SubIndex(0);
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Register {
     pub name: Box<str>,
     pub syntax: Box<str>,
@@ -42,7 +43,7 @@ pub(crate) struct Register {
     pub supers: SmallVec<[PhysReg; 4]>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SubRegister {
     pub name: Box<str>,
     pub offset: u32,
@@ -51,7 +52,7 @@ pub(crate) struct SubRegister {
     pub lanes: Lanes,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Class {
     pub name: Box<str>,
     pub place: Place,
@@ -69,7 +70,7 @@ pub(crate) struct Class {
 }
 
 /// What a call leaves intact.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Mask {
     pub name: Box<str>,
     /// As written: the order in which a prologue saves them.

@@ -1,5 +1,6 @@
 //! Selection rules, actions, and the recipes that say which instructions they make.
 
+use serde::{Deserialize, Serialize};
 use super::{ClassId, ExprId, ModifierId, Opcode, PhysReg, Place, Requirement, Slot, SubIndex, Variable};
 use crate::support::index_type;
 use smallvec::SmallVec;
@@ -12,7 +13,7 @@ pub(crate) const MAX_SLOTS: usize = 32;
 /// A pattern is normalised to the generic form's spelling: `zext(load(a))` is `LoadZExt`, `sext(load(a))` is
 /// `LoadSExt`, `store(a, trunc(v))` is a narrow `Store`, `sext(trunc(a))` back to `a`'s type is `SExtIn` and
 /// `zext(trunc(a))` an `And`. Constants stand on the right of commutative operators.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Rule {
     pub place: Place,
     pub pattern: ExprId,
@@ -40,7 +41,7 @@ impl ActionKind {
     pub const COUNT: usize = ActionKind::ALL.len();
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Action {
     /// The kind of each slot.
     pub variables: Vec<Variable>,
@@ -49,7 +50,7 @@ pub(crate) struct Action {
 
 /// Instructions to make from bound variables. Nested calls are flattened into steps; a slot past the variables is a
 /// temporary, which the step that defines it creates.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     /// What its instructions require, and the features that its guard plainly tests.
     pub requires: Requirement,
@@ -61,7 +62,7 @@ pub(crate) struct Recipe {
 }
 
 /// One instruction with all its explicit operands in MIR order. `register = source` is a `COPY`.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub opcode: Opcode,
     pub operands: Vec<Input>,
@@ -69,7 +70,7 @@ pub(crate) struct Step {
     pub class: ClassId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Input {
     Slot(Slot),
     /// `undef a`: the register is named but its value does not matter.

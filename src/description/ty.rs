@@ -1,9 +1,10 @@
 //! The types of values in meanings, rules and the generic SSA form.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// An integer, a float, a vector of either, or nothing. Pointers are integers.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Ty(u32);
 
 const FLOAT: u32 = 1 << 15;

@@ -1,11 +1,12 @@
 //! A dense set of indices.
 
+use serde::{Deserialize, Serialize};
 use super::Idx;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 /// Grows on insertion; sets of up to 256 members need no allocation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BitSet<I> {
     words: SmallVec<[u64; 4]>,
     index: PhantomData<fn(I)>,

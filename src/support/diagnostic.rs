@@ -1,5 +1,6 @@
 //! Messages that show the place, the cause and the way out.
 
+use serde::{Deserialize, Serialize};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde_json::json;
 use std::fmt;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 pub(crate) type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// A named text that diagnostics can quote.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
@@ -40,7 +41,7 @@ impl Source {
 }
 
 /// A range of bytes in a `Source`. Inputs are limited to 4 GiB.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Span {
     pub start: u32,
     pub end: u32,

@@ -1,5 +1,6 @@
 //! Entities are small integers into flat vectors; each kind has its own type so they cannot be mixed up.
 
+use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 
@@ -15,7 +16,7 @@ macro_rules! index_type {
     };
     ($(#[$meta:meta])* $visibility:vis $name:ident($raw:ty)) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         $visibility struct $name(pub(crate) $raw);
 
         impl $crate::support::Idx for $name {
@@ -35,7 +36,7 @@ macro_rules! index_type {
 pub(crate) use index_type;
 
 /// A vector that only `I` can index. It derefs to a slice for everything else.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct IndexVec<I, T> {
     items: Vec<T>,
     index: PhantomData<fn(I)>,
@@ -138,7 +139,7 @@ impl<I: Idx, T> IndexMut<I> for IndexVec<I, T> {
 }
 
 /// A run of items in a pool that many owners share.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Slice {
     pub start: u32,
     pub length: u32,

@@ -18,6 +18,8 @@ pub(crate) struct BuiltIn {
     /// The file to load, among `files`.
     pub main: &'static str,
     pub files: &'static [(&'static str, &'static str)],
+    /// What loading `main` gives, as `build.rs` saved it.
+    tables: &'static [u8],
     hooks: Hooks,
 }
 
@@ -33,17 +35,23 @@ impl SelectHooks for Regular {}
 
 const NO_HOOKS: Hooks = Hooks { select: &Regular, emit: None };
 
-pub(crate) const BUILT_IN: &[BuiltIn] = &[
+macro_rules! tables {
+    ($main:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $main))
+    };
+}
+
+pub(crate) static BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
         names: &["x86-64", "x86_64", "amd64"],
-        main: "x86_64.target",
+        main: "x86_64.target", tables: tables!("x86_64.target"),
         files: x86_64::FILES,
         hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
     },
-    BuiltIn { names: &["mips"], main: "mips.target", files: mips::FILES, hooks: NO_HOOKS },
-    BuiltIn { names: &["mipsel"], main: "mipsel.target", files: mips::FILES, hooks: NO_HOOKS },
-    BuiltIn { names: &["riscv64"], main: "riscv64.target", files: riscv::FILES_64, hooks: NO_HOOKS },
-    BuiltIn { names: &["riscv32"], main: "riscv32.target", files: riscv::FILES_32, hooks: NO_HOOKS },
+    BuiltIn { names: &["mips"], main: "mips.target", tables: tables!("mips.target"), files: mips::FILES, hooks: NO_HOOKS },
+    BuiltIn { names: &["mipsel"], main: "mipsel.target", tables: tables!("mipsel.target"), files: mips::FILES, hooks: NO_HOOKS },
+    BuiltIn { names: &["riscv64"], main: "riscv64.target", tables: tables!("riscv64.target"), files: riscv::FILES_64, hooks: NO_HOOKS },
+    BuiltIn { names: &["riscv32"], main: "riscv32.target", tables: tables!("riscv32.target"), files: riscv::FILES_32, hooks: NO_HOOKS },
 ];
 
 /// Parts of a triple that mean another object format or ABI than those described.
@@ -85,11 +93,8 @@ impl Target {
             let error = Diagnostic::error(format!("`{part}` in the triple `{triple}` is not supported"));
             return Err(error.with_note("lowr writes ELF, for each machine's usual ABI"));
         }
-        let embedded = Embedded::default();
-        let read = |name: &str| {
-            embedded.file(name).ok_or_else(|| Diagnostic::error(format!("there is no built-in file `{name}`")))
-        };
-        Ok(Target { description: Arc::new(description::load(read(target.main)?, &read)?), hooks: target.hooks })
+        let description = postcard::from_bytes(target.tables).expect("this build wrote the tables");
+        Ok(Target { description: Arc::new(description), hooks: target.hooks })
     }
 
     /// Loads a description. What it includes is looked for beside it, and then among the built-in files.
