@@ -61,14 +61,12 @@ impl LiveIntervals {
         let expected = if first.is_some() { 0 } else { 2 * function.inst_count() };
         let mut log = UseLog::new(target.unit_count + function.vregs.len(), expected);
         let reserved = function.reserved_registers(target);
-        let numbering = Numbering::new(function, target, cfg, |inst, point| {
-            match first {
-                None => live.record(function, target, (inst, point), &reserved, &mut log),
-                Some(first) => {
-                    for (at, operand) in function.operands(inst).iter().enumerate() {
-                        if let Some(operand) = operand.as_reg().filter(|operand| operand.reg >= first.into()) {
-                            record_virtual(function, target, (inst, point), (at, operand), Role::empty(), &mut log);
-                        }
+        let numbering = Numbering::new(function, target, cfg, |inst, point| match first {
+            None => live.record(function, target, (inst, point), &reserved, &mut log),
+            Some(first) => {
+                for (at, operand) in function.operands(inst).iter().enumerate() {
+                    if let Some(operand) = operand.as_reg().filter(|operand| operand.reg >= first.into()) {
+                        record_virtual(function, target, (inst, point), (at, operand), Role::empty(), &mut log);
                     }
                 }
             }

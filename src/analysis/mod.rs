@@ -57,7 +57,9 @@ impl Analyses {
 
     /// The allocator changes the intervals, so it takes them out of the cache.
     pub fn take_intervals(&mut self, function: &Function, target: &Description) -> LiveIntervals {
-        self.intervals.take().unwrap_or_else(|| LiveIntervals::new(function, target, self.cfg(function), Scope::Everything))
+        self.intervals
+            .take()
+            .unwrap_or_else(|| LiveIntervals::new(function, target, self.cfg(function), Scope::Everything))
     }
 
     /// For a pass that returns `Changed::KeepingIntervals`.

@@ -1,7 +1,7 @@
 //! Calling conventions and the stack frame.
 
-use serde::{Deserialize, Serialize};
 use super::{Features, MaskId, PhysReg, Requirement, Ty};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Convention {

@@ -1,8 +1,8 @@
 //! Expressions: the one language of meanings, patterns and guards.
 
-use serde::{Deserialize, Serialize};
 use super::{Features, Op, PhysReg, Ty};
 use crate::support::{IndexVec, Slice, index_type};
+use serde::{Deserialize, Serialize};
 
 index_type!(pub(crate) ExprId);
 index_type!(pub(crate) TableId(u16));

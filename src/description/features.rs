@@ -1,8 +1,8 @@
 //! Target features: a bit set for each function, which rules, classes and instructions test.
 
-use serde::{Deserialize, Serialize};
 use crate::support::{Diagnostic, Result};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Features(pub u64);

@@ -1,8 +1,8 @@
 //! Instructions and their operands.
 
-use serde::{Deserialize, Serialize};
 use super::{ClassId, ExprId, PhysReg, Place, Recipe, Requirement, RuleId, Slot, TableId};
 use crate::support::index_type;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 index_type!(pub(crate) Opcode(u16));

@@ -24,9 +24,9 @@ pub(crate) use registers::*;
 pub(crate) use rules::*;
 pub(crate) use ty::*;
 
-use serde::{Deserialize, Serialize};
 use crate::support::{IndexVec, Source, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use std::ops::Index;
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! What a machine's ELF objects and assembly files hold besides instructions.
 
-use serde::{Deserialize, Serialize};
 use super::{ModifierId, Requirement};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct OutputRules {

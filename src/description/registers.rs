@@ -1,8 +1,8 @@
 //! Registers, their overlaps and their classes.
 
-use serde::{Deserialize, Serialize};
 use super::{Description, Features, Place, Requirement, Ty};
 use crate::support::{BitSet, index_type};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 index_type!(pub(crate) PhysReg(u16));

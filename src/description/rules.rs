@@ -1,8 +1,8 @@
 //! Selection rules, actions, and the recipes that say which instructions they make.
 
-use serde::{Deserialize, Serialize};
 use super::{ClassId, ExprId, ModifierId, Opcode, PhysReg, Place, Requirement, Slot, SubIndex, Variable};
 use crate::support::index_type;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 index_type!(pub(crate) RuleId);

@@ -13,7 +13,8 @@ use crate::mir_text::show;
 use crate::support::{BitSet, IndexVec, Result};
 
 /// A block on an edge costs a jump each time the edge is taken, and saves a copy each time it is not.
-static LIKELIEST_EDGE_TO_SPLIT: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("LIKELIEST_EDGE_TO_SPLIT").map_or(0.65, |v| v.parse().unwrap()));
+static LIKELIEST_EDGE_TO_SPLIT: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("LIKELIEST_EDGE_TO_SPLIT").map_or(0.65, |v| v.parse().unwrap()));
 
 pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let mut changed = Changed::Instructions;

@@ -1,7 +1,7 @@
 //! A dense set of indices.
 
-use serde::{Deserialize, Serialize};
 use super::Idx;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 

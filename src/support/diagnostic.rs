@@ -1,7 +1,7 @@
 //! Messages that show the place, the cause and the way out.
 
-use serde::{Deserialize, Serialize};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::fmt;
 use std::sync::Arc;

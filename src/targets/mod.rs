@@ -44,14 +44,39 @@ macro_rules! tables {
 pub(crate) static BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
         names: &["x86-64", "x86_64", "amd64"],
-        main: "x86_64.target", tables: tables!("x86_64.target"),
+        main: "x86_64.target",
+        tables: tables!("x86_64.target"),
         files: x86_64::FILES,
         hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
     },
-    BuiltIn { names: &["mips"], main: "mips.target", tables: tables!("mips.target"), files: mips::FILES, hooks: NO_HOOKS },
-    BuiltIn { names: &["mipsel"], main: "mipsel.target", tables: tables!("mipsel.target"), files: mips::FILES, hooks: NO_HOOKS },
-    BuiltIn { names: &["riscv64"], main: "riscv64.target", tables: tables!("riscv64.target"), files: riscv::FILES_64, hooks: NO_HOOKS },
-    BuiltIn { names: &["riscv32"], main: "riscv32.target", tables: tables!("riscv32.target"), files: riscv::FILES_32, hooks: NO_HOOKS },
+    BuiltIn {
+        names: &["mips"],
+        main: "mips.target",
+        tables: tables!("mips.target"),
+        files: mips::FILES,
+        hooks: NO_HOOKS,
+    },
+    BuiltIn {
+        names: &["mipsel"],
+        main: "mipsel.target",
+        tables: tables!("mipsel.target"),
+        files: mips::FILES,
+        hooks: NO_HOOKS,
+    },
+    BuiltIn {
+        names: &["riscv64"],
+        main: "riscv64.target",
+        tables: tables!("riscv64.target"),
+        files: riscv::FILES_64,
+        hooks: NO_HOOKS,
+    },
+    BuiltIn {
+        names: &["riscv32"],
+        main: "riscv32.target",
+        tables: tables!("riscv32.target"),
+        files: riscv::FILES_32,
+        hooks: NO_HOOKS,
+    },
 ];
 
 /// Parts of a triple that mean another object format or ABI than those described.

@@ -25,7 +25,8 @@ use std::fmt;
 use values::Values;
 
 /// What the copy for a tie is worth, beside another: commuting or an `untied` form may yet do without it.
-static TIE_SHARE: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("TIE_SHARE").map_or(0.4, |v| v.parse().unwrap()));
+static TIE_SHARE: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("TIE_SHARE").map_or(0.4, |v| v.parse().unwrap()));
 
 pub(crate) fn coalesce(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let live = LiveIntervals::new(function, env.target, analyses.cfg(function), Scope::Copied);

@@ -9,7 +9,8 @@ use crate::support::BitSet;
 use smallvec::SmallVec;
 
 /// Weights alone end every chain of evictions, but only this keeps the chains few.
-static MOST_EVICTIONS: std::sync::LazyLock<u8> = std::sync::LazyLock::new(|| std::env::var("MOST_EVICTIONS").map_or(4, |v| v.parse().unwrap()));
+static MOST_EVICTIONS: std::sync::LazyLock<u8> =
+    std::sync::LazyLock::new(|| std::env::var("MOST_EVICTIONS").map_or(4, |v| v.parse().unwrap()));
 
 /// Registers that would make copies idle, each with the frequency of those copies, the best first.
 pub(super) type Hints = SmallVec<[(PhysReg, f32); 4]>;

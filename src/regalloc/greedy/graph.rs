@@ -11,9 +11,11 @@ use crate::support::{IndexVec, UnionFind};
 pub(super) const BEYOND: u32 = 0;
 
 /// Added to the frequency of an instruction, for its size.
-pub(super) static SIZE_COST: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("SIZE_COST").map_or(0.004, |v| v.parse().unwrap()));
+pub(super) static SIZE_COST: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("SIZE_COST").map_or(0.004, |v| v.parse().unwrap()));
 /// What a memory operand costs, as a share of a separate instruction.
-static FOLDED_COST: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("FOLDED_COST").map_or(0.4, |v| v.parse().unwrap()));
+static FOLDED_COST: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("FOLDED_COST").map_or(0.4, |v| v.parse().unwrap()));
 
 /// The link from `start` to `site`, and then the room that its node takes, up to `end`.
 #[derive(Clone, Copy)]

@@ -38,9 +38,11 @@ index_type!(
 
 /// The matrix words that a function may visit for each instruction. Past that, a piece that finds no free register is
 /// spilled at once, and a long one does not even look.
-static WORK_PER_STEP: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("WORK_PER_STEP").map_or(700, |v| v.parse().unwrap()));
+static WORK_PER_STEP: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("WORK_PER_STEP").map_or(700, |v| v.parse().unwrap()));
 /// Added to a piece's length, so that a few more instructions matter little among short ones.
-static LENGTH_BIAS: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("LENGTH_BIAS").map_or(25.0, |v| v.parse().unwrap()));
+static LENGTH_BIAS: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("LENGTH_BIAS").map_or(25.0, |v| v.parse().unwrap()));
 /// The weight of a piece that spilling would hardly shorten. It is above any that frequencies give.
 const HEAVY: f32 = 1e30;
 /// Divided by the size of the class, so that of two minimal pieces the one with fewer choices wins.
@@ -243,7 +245,8 @@ impl<'a> Allocator<'a> {
 
     fn allocate(&mut self, id: PieceId, splitter: &mut split::Splitter) -> Result<()> {
         let Piece { value, stage, length, .. } = self.pieces[id];
-        let is_tired = self.matrix.work() > (*WORK_PER_STEP) * self.live.numbering.end().step() && stage != Stage::Minimal;
+        let is_tired =
+            self.matrix.work() > (*WORK_PER_STEP) * self.live.numbering.end().step() && stage != Stage::Minimal;
         if !is_tired || length < 1024 {
             if let Some(register) = self.find_free(id) {
                 if is_tired || !self.avoid_saving(id, register, splitter) {

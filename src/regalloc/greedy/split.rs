@@ -17,14 +17,19 @@ use crate::mir::note;
 use crate::mir_text::show_reg;
 use smallvec::SmallVec;
 
-static MOST_SPLITS: std::sync::LazyLock<u8> = std::sync::LazyLock::new(|| std::env::var("MOST_SPLITS").map_or(2, |v| v.parse().unwrap()));
+static MOST_SPLITS: std::sync::LazyLock<u8> =
+    std::sync::LazyLock::new(|| std::env::var("MOST_SPLITS").map_or(2, |v| v.parse().unwrap()));
 /// What it costs to save and restore one more register, in runs of the entry block. Later pieces share it.
-static SAVING_COST: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("SAVING_COST").map_or(1.0, |v| v.parse().unwrap()));
+static SAVING_COST: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("SAVING_COST").map_or(1.0, |v| v.parse().unwrap()));
 /// What pieces may pay in all to put off saving a register, and the least that each counts for: their code is larger.
-static KNOB_DEBT: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("KNOB_DEBT").map_or(2.0, |v| v.parse().unwrap()));
-static KNOB_LEAST: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("KNOB_LEAST").map_or(0.3, |v| v.parse().unwrap()));
+static KNOB_DEBT: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("KNOB_DEBT").map_or(2.0, |v| v.parse().unwrap()));
+static KNOB_LEAST: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("KNOB_LEAST").map_or(0.3, |v| v.parse().unwrap()));
 /// The rent for a register, over the weight of the piece.
-static RENT: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var("RENT").map_or(2.0, |v| v.parse().unwrap()));
+static RENT: std::sync::LazyLock<f32> =
+    std::sync::LazyLock::new(|| std::env::var("RENT").map_or(2.0, |v| v.parse().unwrap()));
 
 /// Buffers that one function's splits share.
 #[derive(Default)]
