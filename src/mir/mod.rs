@@ -15,7 +15,6 @@ mod operand;
 mod recipe;
 
 pub(crate) use carried::*;
-pub(crate) use control::*;
 pub(crate) use edit::*;
 pub(crate) use env::*;
 pub(crate) use frame::*;

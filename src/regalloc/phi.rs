@@ -13,8 +13,7 @@ use crate::mir_text::show;
 use crate::support::{BitSet, IndexVec, Result};
 
 /// A block on an edge costs a jump each time the edge is taken, and saves a copy each time it is not.
-static LIKELIEST_EDGE_TO_SPLIT: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("LIKELIEST_EDGE_TO_SPLIT").map_or(0.65, |v| v.parse().unwrap()));
+const LIKELIEST_EDGE_TO_SPLIT: f32 = 0.65;
 
 pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let mut changed = Changed::Instructions;
@@ -66,7 +65,7 @@ fn split_critical_edges(function: &mut Function, env: &Env, analyses: &Analyses)
             let goes_back = cfg.position(to) <= cfg.position(from);
             function.successors(from).len() > 1
                 && cfg.predecessors(to).len() > 1
-                && probability.as_f32() < if goes_back { 0.5 } else { (*LIKELIEST_EDGE_TO_SPLIT) }
+                && probability.as_f32() < if goes_back { 0.5 } else { LIKELIEST_EDGE_TO_SPLIT }
         };
         edges.extend(cfg.incoming(to).filter(pays).map(|(from, _)| (from, to)));
     }

@@ -64,10 +64,6 @@ impl<I: Idx> BitSet<I> {
         gained != 0
     }
 
-    pub fn intersect(&mut self, other: &Self) {
-        self.words.iter_mut().enumerate().for_each(|(at, word)| *word &= other.word(at));
-    }
-
     pub fn subtract(&mut self, other: &Self) {
         self.words.iter_mut().zip(&other.words).for_each(|(ours, theirs)| *ours &= !theirs);
     }

@@ -8,7 +8,7 @@ mod union_find;
 
 pub(crate) use bitset::BitSet;
 pub use diagnostic::{Diagnostic, Severity};
-pub(crate) use diagnostic::{Result, Source, Span, nearest};
+pub(crate) use diagnostic::{Result, Source, Span};
 pub(crate) use dot::Dot;
 pub(crate) use index::{Idx, IndexVec, Slice, index_type};
 pub(crate) use union_find::UnionFind;

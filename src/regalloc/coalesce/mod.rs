@@ -25,8 +25,7 @@ use std::fmt;
 use values::Values;
 
 /// What the copy for a tie is worth, beside another: commuting or an `untied` form may yet do without it.
-static TIE_SHARE: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("TIE_SHARE").map_or(0.4, |v| v.parse().unwrap()));
+const TIE_SHARE: f32 = 0.4;
 
 pub(crate) fn coalesce(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let live = LiveIntervals::new(function, env.target, analyses.cfg(function), Scope::Copied);
@@ -137,7 +136,7 @@ impl<'a> Coalescer<'a> {
             _ => None,
         };
         let other = user.and_then(|user| self.exchangeable_source(user, point, to, from));
-        let priority = self.frequency(point) * if user.is_some() { (*TIE_SHARE) } else { 1.0 };
+        let priority = self.frequency(point) * if user.is_some() { TIE_SHARE } else { 1.0 };
         let is_constant = other.is_none() && self.constant_source(point).is_some();
         Affinity { point, to, from, other, is_constant, is_settled: false, priority }
     }

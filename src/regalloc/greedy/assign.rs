@@ -9,8 +9,7 @@ use crate::support::BitSet;
 use smallvec::SmallVec;
 
 /// Weights alone end every chain of evictions, but only this keeps the chains few.
-static MOST_EVICTIONS: std::sync::LazyLock<u8> =
-    std::sync::LazyLock::new(|| std::env::var("MOST_EVICTIONS").map_or(4, |v| v.parse().unwrap()));
+const MOST_EVICTIONS: u8 = 4;
 
 /// Registers that would make copies idle, each with the frequency of those copies, the best first.
 pub(super) type Hints = SmallVec<[(PhysReg, f32); 4]>;
@@ -153,7 +152,7 @@ impl Allocator<'_> {
     /// Takes the register whose heaviest holder is lightest, if that one is lighter than this piece.
     pub(super) fn evict_for(&mut self, id: PieceId) -> bool {
         let piece = self.pieces[id];
-        if piece.evictions == (*MOST_EVICTIONS) && piece.stage != Stage::Minimal {
+        if piece.evictions == MOST_EVICTIONS && piece.stage != Stage::Minimal {
             return false;
         }
         let (mut best, mut limit) = (None, piece.weight);
@@ -172,7 +171,7 @@ impl Allocator<'_> {
         }
         let Some(register) = best else { return false };
         self.evict_holders(id, register);
-        self.pieces[id].evictions = (*MOST_EVICTIONS).min(piece.evictions + 1);
+        self.pieces[id].evictions = MOST_EVICTIONS.min(piece.evictions + 1);
         self.assign(id, register, "its holders were the lightest");
         true
     }

@@ -11,11 +11,9 @@ use crate::support::{IndexVec, UnionFind};
 pub(super) const BEYOND: u32 = 0;
 
 /// Added to the frequency of an instruction, for its size.
-pub(super) static SIZE_COST: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("SIZE_COST").map_or(0.004, |v| v.parse().unwrap()));
+pub(super) const SIZE_COST: f32 = 0.004;
 /// What a memory operand costs, as a share of a separate instruction.
-static FOLDED_COST: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("FOLDED_COST").map_or(0.4, |v| v.parse().unwrap()));
+const FOLDED_COST: f32 = 0.4;
 
 /// The link from `start` to `site`, and then the room that its node takes, up to `end`.
 #[derive(Clone, Copy)]
@@ -72,7 +70,7 @@ impl Graph {
         self.store_limit = allocator.store_limit(allocator.pieces[id].value);
         let mut uses = allocator.uses(id).peekable();
         for (rank, part) in allocator.segments(id).iter().flat_map(|&segment| numbering.cut_at_labels(segment)) {
-            let (extent, cost) = (numbering.extents[rank], allocator.frequencies[rank] + (*SIZE_COST));
+            let (extent, cost) = (numbering.extents[rank], allocator.frequencies[rank] + SIZE_COST);
             let (mut start, mut from) = (part.start, BEYOND);
             if start == extent.start {
                 from = self.add_node();
@@ -107,7 +105,7 @@ impl Graph {
     fn add_use(&mut self, allocator: &Allocator, id: PieceId, node: u32, entry: Use, cost: f32) {
         let value = allocator.pieces[id].value;
         let folds = entry.role.contains(Role::COPIES) || allocator.may_fold(value, entry);
-        let cost = if folds { cost * (*FOLDED_COST) } else { cost };
+        let cost = if folds { cost * FOLDED_COST } else { cost };
         let own = &mut self.nodes[node as usize];
         own.loads += if entry.reads() { cost } else { 0.0 };
         own.stores += if entry.writes() { cost.min(self.store_limit) } else { 0.0 };

@@ -38,11 +38,9 @@ index_type!(
 
 /// The matrix words that a function may visit for each instruction. Past that, a piece that finds no free register is
 /// spilled at once, and a long one does not even look.
-static WORK_PER_STEP: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| std::env::var("WORK_PER_STEP").map_or(700, |v| v.parse().unwrap()));
+const WORK_PER_STEP: usize = 700;
 /// Added to a piece's length, so that a few more instructions matter little among short ones.
-static LENGTH_BIAS: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("LENGTH_BIAS").map_or(25.0, |v| v.parse().unwrap()));
+const LENGTH_BIAS: f32 = 25.0;
 /// The weight of a piece that spilling would hardly shorten. It is above any that frequencies give.
 const HEAVY: f32 = 1e30;
 /// Divided by the size of the class, so that of two minimal pieces the one with fewer choices wins.
@@ -211,8 +209,8 @@ impl<'a> Allocator<'a> {
         let weight = match stage {
             Stage::Minimal => self.unspillable_weight(value),
             _ if length <= 4 => HEAVY,
-            _ if self.constants.contains(value) => 0.5 * traffic / (length as f32 / 4.0 + (*LENGTH_BIAS)),
-            _ => traffic / (length as f32 / 4.0 + (*LENGTH_BIAS)),
+            _ if self.constants.contains(value) => 0.5 * traffic / (length as f32 / 4.0 + LENGTH_BIAS),
+            _ => traffic / (length as f32 / 4.0 + LENGTH_BIAS),
         };
         let register = PhysReg::NONE;
         self.pieces.push(Piece { value, segments, uses, traffic, weight, length, register, stage, depth, evictions: 0 })
@@ -245,8 +243,7 @@ impl<'a> Allocator<'a> {
 
     fn allocate(&mut self, id: PieceId, splitter: &mut split::Splitter) -> Result<()> {
         let Piece { value, stage, length, .. } = self.pieces[id];
-        let is_tired =
-            self.matrix.work() > (*WORK_PER_STEP) * self.live.numbering.end().step() && stage != Stage::Minimal;
+        let is_tired = self.matrix.work() > WORK_PER_STEP * self.live.numbering.end().step() && stage != Stage::Minimal;
         if !is_tired || length < 1024 {
             if let Some(register) = self.find_free(id) {
                 if is_tired || !self.avoid_saving(id, register, splitter) {

@@ -34,7 +34,7 @@ impl Allocator<'_> {
         } else if uses.len() > MOST_USES {
             f32::INFINITY
         } else {
-            uses.iter().filter(|entry| entry.writes()).map(|entry| self.frequency(entry.point) + (*SIZE_COST)).sum()
+            uses.iter().filter(|entry| entry.writes()).map(|entry| self.frequency(entry.point) + SIZE_COST).sum()
         }
     }
 

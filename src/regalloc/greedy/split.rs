@@ -17,19 +17,14 @@ use crate::mir::note;
 use crate::mir_text::show_reg;
 use smallvec::SmallVec;
 
-static MOST_SPLITS: std::sync::LazyLock<u8> =
-    std::sync::LazyLock::new(|| std::env::var("MOST_SPLITS").map_or(2, |v| v.parse().unwrap()));
+const MOST_SPLITS: u8 = 2;
 /// What it costs to save and restore one more register, in runs of the entry block. Later pieces share it.
-static SAVING_COST: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("SAVING_COST").map_or(1.0, |v| v.parse().unwrap()));
+const SAVING_COST: f32 = 1.0;
 /// What pieces may pay in all to put off saving a register, and the least that each counts for: their code is larger.
-static KNOB_DEBT: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("KNOB_DEBT").map_or(2.0, |v| v.parse().unwrap()));
-static KNOB_LEAST: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("KNOB_LEAST").map_or(0.3, |v| v.parse().unwrap()));
+const MOST_DEBT: f32 = 2.0;
+const LEAST_DEBT: f32 = 0.3;
 /// The rent for a register, over the weight of the piece.
-static RENT: std::sync::LazyLock<f32> =
-    std::sync::LazyLock::new(|| std::env::var("RENT").map_or(2.0, |v| v.parse().unwrap()));
+const RENT: f32 = 2.0;
 
 /// Buffers that one function's splits share.
 #[derive(Default)]
@@ -167,14 +162,14 @@ impl Allocator<'_> {
         };
         // A lone use gains only if its reload can leave a loop.
         let may_gain = piece.uses.length > 1 || piece.traffic > 2.0 && !self.is_local(id);
-        piece.depth < (*MOST_SPLITS)
+        piece.depth < MOST_SPLITS
             && piece.stage != Stage::Minimal
             && may_gain
             && !(self.has_landing_pads && enters_landing_pad())
     }
 
     fn saving_cost(&self, register: PhysReg) -> f32 {
-        if self.needs_saving(register) { (*SAVING_COST) } else { 0.0 }
+        if self.needs_saving(register) { SAVING_COST } else { 0.0 }
     }
 
     /// Returns whether other pieces have taken this one's place.
@@ -189,7 +184,7 @@ impl Allocator<'_> {
             note!(self.env, "{} is split where {register} is taken: that costs {cost:.3}, a spill {spill_cost:.3}", {
                 self.describe(id)
             });
-        } else if splitter.plan_for_dense_parts((*RENT) * self.pieces[id].weight) {
+        } else if splitter.plan_for_dense_parts(RENT * self.pieces[id].weight) {
             note!(self.env, "{} is split around its densest uses: no free room helps", self.describe(id));
         } else {
             return false;
@@ -204,8 +199,8 @@ impl Allocator<'_> {
             return false;
         }
         let debt = std::mem::take(&mut splitter.debt);
-        let limit = (*SAVING_COST).min((*KNOB_DEBT) - debt);
-        if limit < (*KNOB_LEAST) || !self.can_split(id) {
+        let limit = SAVING_COST.min(MOST_DEBT - debt);
+        if limit < LEAST_DEBT || !self.can_split(id) {
             return false;
         }
         splitter.graph.build(self, id);
@@ -220,7 +215,7 @@ impl Allocator<'_> {
         } else {
             return false;
         }
-        splitter.debt = debt + cost.max((*KNOB_LEAST));
+        splitter.debt = debt + cost.max(LEAST_DEBT);
         true
     }
 }

@@ -86,7 +86,7 @@ impl<'a> StorePlacer<'a> {
                     continue;
                 };
                 if let Some((from, store)) = open.take() {
-                    self.cut.add_edge(from, to, allocator.frequencies[rank] + (*SIZE_COST), 0.0);
+                    self.cut.add_edge(from, to, allocator.frequencies[rank] + SIZE_COST, 0.0);
                     self.places.push((from, to, store));
                 }
             }
