@@ -38,6 +38,18 @@ const X86_64: Target = Target {
     has_libc: true,
 };
 
+const MIPS: Target = Target {
+    name: "mips",
+    triple: "mips-linux-gnu",
+    emulator: "qemu-mips",
+    clang_flags: "",
+    lowr_flags: "",
+    // Debian's C library for MIPS asks for an executable stack.
+    link_flags: "-static -lm -pthread -latomic -Wl,-z,execstack",
+    has_gnu_ld: false,
+    has_libc: true,
+};
+
 const RISCV64: Target = Target {
     name: "riscv64",
     triple: "riscv64-linux-gnu",
@@ -62,6 +74,14 @@ const RISCV32: Target = Target {
 
 const TARGETS: &[Target] = &[
     X86_64,
+    MIPS,
+    Target {
+        name: "mipsel-r1",
+        triple: "mipsel-linux-gnu",
+        emulator: "qemu-mipsel",
+        clang_flags: "-march=mips32",
+        ..MIPS
+    },
     RISCV64,
     RISCV32,
     Target {

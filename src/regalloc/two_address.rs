@@ -16,10 +16,10 @@ pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -
     function.try_for_each_inst(|function, inst| {
         match function[inst].opcode {
             Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::SUBREG_TO_REG | Opcode::REG_SEQUENCE => {
-                if lower_to_copies(function, env, inst).is_none() {
+                lower_to_copies(function, env, inst).ok_or_else(|| {
                     let message = format!("the sub-registers of `{}` do not exist", show(function, env, inst));
-                    return Err(env.error_at(function[inst].origin, message));
-                }
+                    env.error_at(function[inst].origin, message)
+                })?;
             }
             opcode if env.target[opcode].operands.iter().take_while(|info| info.is_def).any(|i| i.tied.is_some()) => {
                 commute_if_better(function, env, inst, &mut deaths);

@@ -13,12 +13,14 @@ use crate::description::{Define, DefineId, ExprId, ExprKind, Kind, Op, Shape, Sl
 use crate::support::Result;
 use smallvec::SmallVec;
 
+type Signature = SmallVec<[(usize, Option<Ty>); 6]>;
+
 type Types = SmallVec<[Option<Ty>; 6]>;
 
 #[derive(Default)]
 pub(super) struct Instances {
     /// For each parameter and then the result: the first of them that has the same type, and that type if it is known.
-    signature: Option<SmallVec<[(usize, Option<Ty>); 6]>>,
+    signature: Option<Signature>,
     /// The types that were known at a use, and what they led to.
     made: Vec<(Types, Instance)>,
 }
@@ -224,7 +226,7 @@ impl Loader<'_> {
         Ok(term)
     }
 
-    fn signature(&mut self, parts: &[TermId]) -> Result<SmallVec<[(usize, Option<Ty>); 6]>> {
+    fn signature(&mut self, parts: &[TermId]) -> Result<Signature> {
         while self.sweep(Resort::Relations)? {}
         let first = |part| parts.iter().position(|&other| self.terms.root(other) == self.terms.root(part)).unwrap_or(0);
         Ok(parts.iter().map(|&part| (first(part), self.terms.ty(part))).collect())

@@ -24,6 +24,9 @@ use smallvec::SmallVec;
 use std::fmt;
 use values::Values;
 
+/// A class, one of its parts, and the class that the part must be in.
+type PartQuestion = (ClassId, SubIndex, ClassId);
+
 /// What the copy for a tie is worth, beside another: commuting or an `untied` form may yet do without it.
 const TIE_SHARE: f32 = 0.4;
 
@@ -77,7 +80,7 @@ struct Coalescer<'a> {
     /// How many of each register's reads have been replaced by constants.
     lost_reads: IndexVec<VReg, u32>,
     /// Answers of `Description::subclass_with_part`, which is slow.
-    wide_classes: SmallVec<[((ClassId, SubIndex, ClassId), Option<ClassId>); 8]>,
+    wide_classes: SmallVec<[(PartQuestion, Option<ClassId>); 8]>,
     work: usize,
 }
 

@@ -12,7 +12,7 @@ pub(super) const BATCH: usize = 16;
 const LANES: [[f32; 4]; 16] = {
     let (mut table, mut at) = ([[0.0; 4]; 16], 0);
     while at < 64 {
-        table[at / 4][at % 4] = (at / 4 >> (at % 4) & 1) as f32;
+        table[at / 4][at % 4] = ((at / 4) >> (at % 4) & 1) as f32;
         at += 1;
     }
     table

@@ -16,6 +16,8 @@ use crate::support::Slice;
 use plan::{Home, Plan, Route, carrier, registers_for};
 use smallvec::SmallVec;
 
+type SizeAndAlignment = (u64, u32);
+
 /// A `byval` argument longer than this is copied by a call.
 const MAX_INLINE_COPY: u64 = 256;
 
@@ -279,7 +281,7 @@ impl<'a> Builder<'a> {
         call: &Call,
         plan: &Plan,
         result_pointer: Option<Value>,
-    ) -> SmallVec<[(Value, Option<(u64, u32)>); 8]> {
+    ) -> SmallVec<[(Value, Option<SizeAndAlignment>); 8]> {
         let mut all: SmallVec<_> = result_pointer.into_iter().map(|pointer| (pointer, None)).collect();
         for (&(passed, value), &route) in call.arguments.iter().zip(&plan.routes) {
             let mut parts = Values::new();
