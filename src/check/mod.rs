@@ -1,5 +1,6 @@
 //! Checks of machine IR that trust no pass, and of the descriptions that it is made from.
 
+mod arithmetic;
 mod description;
 mod verify;
 

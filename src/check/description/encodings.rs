@@ -3,8 +3,8 @@
 //! An encoding that fixes all the bits of another, and more, is a special case of it, and no fault. Neither is one
 //! mnemonic described twice, for other classes or flags.
 
-use super::arithmetic::{ones, signed};
 use super::{cite, fault};
+use crate::check::arithmetic::{ones, signed};
 use crate::description::{
     Argument, Description, Encoding, ExprId, ExprKind, Field, FormKind, Input, Instruction, Kind, Opcode, Piece, Slot,
     Traits,

@@ -1,8 +1,8 @@
 //! Invents inputs that a rule matches: seeded values, mostly from the edges of their types, that pass its guard.
 
-use super::arithmetic::{float_bits, from_lanes, ones, signed};
 use super::reachability::has_same_shape;
 use super::state::{Checkable, State};
+use crate::check::arithmetic::{float_bits, from_lanes, ones, signed};
 use crate::description::{
     Composite, Cond, Description, ExprId, ExprKind, Features, Immediate, Kind, MAX_SLOTS, Op, Question, RuleId, Scope,
     Slot, Ty,

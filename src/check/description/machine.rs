@@ -1,8 +1,8 @@
 //! Runs both sides of a rule on a sample: its pattern, and its recipe under the instructions' meanings.
 
-use super::arithmetic::{from_lanes, ones};
 use super::inputs::{Bound, NEEDS_LINKER, Sample};
 use super::state::{Checkable, State};
+use crate::check::arithmetic::{from_lanes, ones};
 use crate::description::{Description, ExprKind, Input, Kind, Opcode, Step, SubIndex, Variable};
 
 /// Why a recipe did not run to its end.

@@ -1,6 +1,5 @@
 //! Finds the faults of a target description that loading it does not. See `docs/target-check.md`.
 
-mod arithmetic;
 mod classes;
 mod encodings;
 mod inputs;

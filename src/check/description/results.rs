@@ -3,11 +3,11 @@
 //! A composite operand's rules are checked inside the rules that use it. Sampling can miss a fault, but each one that
 //! it reports comes with inputs that show it.
 
-use super::arithmetic::{float, from_lanes, lane, ones, signed};
 use super::inputs::{Bound, Dice, NEEDS_LINKER, Sample, held_bits, names_symbol};
 use super::machine::Stop;
 use super::state::{Checkable, Effects, State};
 use super::{TargetReport, cite, fault};
+use crate::check::arithmetic::{float, from_lanes, lane, ones, signed};
 use crate::description::{Cond, Description, ExprKind, Features, Kind, Op, RuleId, Ty};
 use crate::support::{BitSet, Diagnostic};
 

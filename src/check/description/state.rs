@@ -3,9 +3,9 @@
 //! Undefined bits are not tracked but filled. Instructions get noise there, so a result that depends on them comes out
 //! wrong. A pattern is evaluated with each kind of fill, and promises only the bits that stay the same.
 
-use super::arithmetic::{Gap, compute, convert, from_lanes, holds, lane, ones, saturate, signed};
 use super::inputs::Dice;
-use crate::description::{Cond, Description, ExprId, ExprKind, Op, PhysReg, Shape, Ty};
+use crate::check::arithmetic::{Gap, Types, Value, apply, compute, from_lanes, lane, ones, plain_operator};
+use crate::description::{Description, ExprId, ExprKind, Op, PhysReg, Ty};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
@@ -133,33 +133,15 @@ impl<'a> State<'a> {
         Ok(if node.ty == Ty::VOID { value } else { value & ones(node.ty.bits()) })
     }
 
-    fn argument_type(&self, expr: ExprId, at: usize) -> Ty {
-        self.target.exprs.arguments(expr).get(at).map_or(Ty::VOID, |&argument| self.target.exprs.nodes[argument].ty)
-    }
-
     fn operate(&mut self, op: Op, expr: ExprId, [a, b, c]: [u128; 3]) -> Result<u128, Gap> {
-        let node = self.target.exprs.nodes[expr];
-        let (ty, narrow, first, second) =
-            (node.ty, node.narrow, self.argument_type(expr, 0), self.argument_type(expr, 1));
-        let extend =
-            |op, value| move |at| convert(op, lane(value, narrow, at), narrow.element_bits(), ty.element_bits());
+        let types = Types::of(self.target, expr);
+        let Types { result: ty, second, narrow, .. } = types;
         match op {
-            Op::Undef => return Ok(self.undefined()),
-            Op::Bitcast => return Ok(a),
-            Op::LowLane => return Ok(self.padded(a, first.bits())),
-            Op::AnyExt => return Ok(from_lanes(ty, |at| self.padded(lane(a, first, at), first.element_bits()))),
-            Op::Concat => return Ok(a.checked_shl(second.bits()).unwrap_or(0) | b),
-            Op::SignBits => {
-                return Ok(from_lanes(first.with_element(Ty::I1), |at| {
-                    lane(a, first, at) >> (first.element_bits() - 1)
-                }));
-            }
             Op::Load => return Ok(self.load(a, ty)),
             Op::LoadZExt | Op::LoadSExt => {
-                let loaded = self.load(a, narrow);
-                return self.each_lane(ty, extend(if op == Op::LoadZExt { Op::ZExt } else { Op::SExt }, loaded));
+                let (extend, loaded) = (if op == Op::LoadZExt { Op::ZExt } else { Op::SExt }, self.load(a, narrow));
+                return self.compute(extend, Types { first: narrow, ..types }, [loaded, 0, 0]);
             }
-            Op::SExtIn => return Ok(from_lanes(ty, |at| signed(lane(a, ty, at), narrow.element_bits()) as u128)),
             Op::Store if narrow == Ty::VOID => self.store(a, second, b),
             Op::Store => self.store(a, narrow, from_lanes(narrow, |at| lane(b, second, at))),
             Op::Branch if a == 0 => {}
@@ -170,7 +152,7 @@ impl<'a> State<'a> {
             }
             Op::Fence | Op::Prefetch => {}
             _ if op.is_atomic() => return self.update(op, ty, [a, b, c]),
-            _ => return self.each_lane(ty, |at| one_lane(op, [ty, first, second], [a, b, c], at)),
+            _ => return self.compute(op, types, [a, b, c]),
         }
         Ok(0)
     }
@@ -181,58 +163,18 @@ impl<'a> State<'a> {
             Op::AtomicSwap => b,
             Op::CompareSwap if old == b => c,
             Op::CompareSwap => old,
-            _ => {
-                let plain = Op::ALL.iter().find(|plain| op.name().strip_prefix("atomic_") == Some(plain.name()));
-                compute(*plain.ok_or(Gap::Unknown)?, ty.bits(), [old, b, 0])?
-            }
+            _ => compute(plain_operator(op).ok_or(Gap::Unknown)?, ty.bits(), [old, b, 0])?,
         };
         self.store(address, ty, new);
         Ok(old)
     }
 
-    fn each_lane(&mut self, ty: Ty, lane: impl Fn(u32) -> Result<u128, Gap>) -> Result<u128, Gap> {
-        let mut is_known = true;
-        let value = from_lanes(ty, |at| {
-            lane(at).unwrap_or_else(|gap| {
-                is_known &= gap == Gap::Poison;
-                self.is_poisoned |= !ty.is_vector();
-                self.undefined()
-            })
-        });
-        if is_known { Ok(value) } else { Err(Gap::Unknown) }
-    }
-}
-
-/// Lane `at` of a pure operator's result. The types are those of the result and the first two arguments.
-fn one_lane(op: Op, [ty, first, second]: [Ty; 3], [a, b, c]: [u128; 3], at: u32) -> Result<u128, Gap> {
-    let (bits, count) = (ty.element_bits(), first.lanes());
-    let pick = |index: u128| if index < count.into() { Ok(lane(a, first, index as u32)) } else { Err(Gap::Poison) };
-    let of_both = |index: u32| if index < count { lane(a, first, index) } else { lane(b, first, index - count) };
-    let zipped = |start: u32| lane(if at.is_multiple_of(2) { a } else { b }, ty, start + at / 2);
-    match op {
-        Op::Splat => Ok(a),
-        Op::Select => Ok(lane(if lane(a, first, at) != 0 { b } else { c }, ty, at)),
-        Op::Compare => {
-            let cond = *Cond::ALL.get(a as usize).ok_or(Gap::Poison)?;
-            holds(cond, second.element_bits(), lane(b, second, at), lane(c, second, at)).map(u128::from)
+    fn compute(&mut self, op: Op, types: Types, arguments: [u128; 3]) -> Result<u128, Gap> {
+        let Value { bits, undefined } = apply(op, types, arguments.map(Value::known)).ok_or(Gap::Unknown)?;
+        if undefined == 0 {
+            return Ok(bits);
         }
-        Op::Extract if first.is_vector() => pick(b),
-        // A scalar's lanes are as wide as the result, the lowest first.
-        Op::Extract if b < (first.bits() / bits).into() => Ok(lane(a, ty, b as u32)),
-        Op::Extract => Err(Gap::Poison),
-        Op::Insert if c >= count.into() => Err(Gap::Poison),
-        Op::Insert => Ok(if c == at.into() { b } else { lane(a, ty, at) }),
-        Op::Shuffle => Ok(of_both(c.checked_shr(4 * at).unwrap_or(0) as u32 & 15)),
-        Op::SlideDown => pick(b.saturating_add(at.into())),
-        Op::LookUp => pick(lane(b, ty, at)),
-        Op::ZipLow => Ok(zipped(0)),
-        Op::ZipHigh => Ok(zipped(count / 2)),
-        Op::PackSigned => Ok(saturate(signed(of_both(at), 2 * bits), bits)),
-        Op::PackUnsigned => Ok(signed(of_both(at), 2 * bits).clamp(0, ones(bits) as i128) as u128),
-        Op::ShlAll => compute(Op::Shl, bits, [lane(a, ty, at), b, 0]),
-        Op::LShrAll => compute(Op::LShr, bits, [lane(a, ty, at), b, 0]),
-        Op::AShrAll => compute(Op::AShr, bits, [lane(a, ty, at), b, 0]),
-        _ if op.shape() == Shape::Convert => convert(op, lane(a, first, at), first.element_bits(), bits),
-        _ => compute(op, bits, [a, b, c].map(|value| lane(value, ty, at))),
+        self.is_poisoned |= !types.result.is_vector() && !matches!(op, Op::Undef | Op::AnyExt);
+        Ok(bits & !undefined | self.undefined() & undefined)
     }
 }
