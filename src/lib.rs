@@ -16,6 +16,7 @@ mod regalloc;
 mod select;
 mod support;
 mod targets;
+mod tools;
 
 pub use api::{Block, Builder, Function, Inst, Operand, Pass, Reg, verify};
 pub use cli::main;

@@ -1,5 +1,6 @@
 //! The command line. See `docs/command-line.md`.
 
+mod cc;
 mod explain;
 mod files;
 mod flags;
@@ -9,25 +10,30 @@ mod verify;
 use crate::api::Pass;
 use crate::compile::{FileType, Input, Report, compile_input};
 use crate::pipeline::{Position, UserPass};
-use crate::support::Diagnostic;
+use crate::support::{Diagnostic, Source};
 use clap::ArgMatches;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 /// Runs the whole `lowr` command line on the process's arguments, with `passes` added to the pipeline.
 ///
 /// The exit code is 0 on success and 1 on any error.
 pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
+    if let Some(outcome) = cc::run(&passes) {
+        return outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS);
+    }
     let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
     let command = command.subcommands([verify::command(), explain::command(), target::command()]);
+    let command = command.subcommands(cc::commands());
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
     let outcome = match command.try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
             Some(("target", matches)) => target::run(matches),
             Some(("verify", matches)) => verify::run(matches),
             Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
-            _ => run_compiler(&matches, &passes),
+            _ => compile_source(&matches, &passes, || files::read_input(&matches)),
         },
         Err(message) => return ExitCode::from(u8::from(message.print().is_err() || message.use_stderr())),
     };
@@ -48,10 +54,13 @@ fn tell(text: &str) {
     _ = std::io::stderr().write_all(text.as_bytes());
 }
 
-fn run_compiler(matches: &ArgMatches, passes: &[UserPass]) -> Result<(), Vec<Diagnostic>> {
+fn compile_source(
+    matches: &ArgMatches,
+    passes: &[UserPass],
+    read: impl FnOnce() -> Result<Arc<Source>, Diagnostic>,
+) -> Result<(), Vec<Diagnostic>> {
     let options = flags::compile_options(matches).map_err(|error| vec![error])?;
-    let input =
-        files::read_input(matches).and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
+    let input = read().and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
     let mut report = Report::default();
     let result = compile_input(&input, &options, passes, &mut report);
     // The process is about to end, which frees it all at once.

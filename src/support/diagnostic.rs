@@ -32,6 +32,11 @@ impl Source {
         }
     }
 
+    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Arc<Self>> {
+        let text = String::from_utf8(bytes).map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")));
+        Ok(Self::new(name, text?))
+    }
+
     /// The line and column of a byte offset, both from 1.
     pub fn position(&self, offset: u32) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset as usize)];

@@ -1,0 +1,3 @@
+//! Tools that are built on the compiler.
+
+pub(crate) mod cc;
