@@ -30,6 +30,8 @@ bitflags::bitflags! {
         /// A variadic number of two parts begins at an even place in its list.
         const VARIADIC_PAIRS_ALIGNED = 1 << 3;
         const BYVAL_BY_ADDRESS = 1 << 4;
+        /// A number in a register twice as wide as a pointer's skips an odd register, which then stays unused.
+        const PAIRS_ALIGNED = 1 << 9;
         /// Arguments are laid out as on the stack, and the integer registers carry the first words of that.
         const BY_POSITION = 1 << 10;
         /// `inreg` changes nothing.

@@ -1,6 +1,6 @@
 //! Instructions and their operands.
 
-use super::{ClassId, ExprId, PhysReg, Place, Recipe, Requirement, RuleId, Slot, TableId};
+use super::{ClassId, ExprId, Extension, IssueId, NewValue, PhysReg, Place, Predicate, Recipe, Requirement, RuleId, Slot, TableId};
 use crate::support::index_type;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -64,6 +64,8 @@ bitflags::bitflags! {
         const DELAYED = 1 << 20;
         /// Never moved into a delay slot; if it has one itself, nothing is moved there.
         const PINNED = 1 << 21;
+        /// A branch that tells the processor to expect it to be taken.
+        const LIKELY = 1 << 28;
     }
 }
 
@@ -121,6 +123,13 @@ pub(crate) struct Instruction {
     /// Each operand that can be in memory, with the opcode that has it there. That opcode has the other operands in
     /// the same order, less any tied to the folded one.
     pub folds: SmallVec<[(Slot, Opcode); 2]>,
+    pub issue: IssueId,
+    /// The meaning holds only under it. Otherwise the definitions keep their old values, which MIR shows by implicit
+    /// reads, and no memory is touched.
+    pub predicate: Option<Predicate>,
+    pub new_values: Vec<NewValue>,
+    /// Those that do the same, but under a predicate, from a new value or with a hint.
+    pub variants: Vec<Opcode>,
 }
 
 impl Instruction {
@@ -194,6 +203,7 @@ pub(crate) struct Immediate {
     pub is_either: bool,
     pub is_nonzero: bool,
     pub alignment: u32,
+    pub extension: Extension,
 }
 
 impl Immediate {

@@ -5,6 +5,7 @@ mod evaluate;
 mod expr;
 mod features;
 mod instructions;
+mod issue;
 mod load;
 mod op;
 mod output;
@@ -17,6 +18,7 @@ pub(crate) use abi::*;
 pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
+pub(crate) use issue::*;
 pub(crate) use load::load;
 pub(crate) use op::*;
 pub(crate) use output::*;
@@ -58,6 +60,10 @@ pub(crate) struct Description {
     /// Whether position-independent code reaches even the module's own global symbols through the GOT.
     pub only_internal_is_local: bool,
     pub has_delay_slots: bool,
+    pub has_predicates: bool,
+    pub packets: Option<Packets>,
+    /// Entry 0 is `IssueId::ALONE`.
+    pub issues: IndexVec<IssueId, Issue>,
     pub disabled_passes: Vec<String>,
     pub features: FeatureTable,
 
@@ -95,6 +101,8 @@ pub(crate) struct Description {
     pub conventions: Vec<Convention>,
     pub frame: FrameRules,
     pub routines: FxHashSet<Box<str>>,
+    /// The symbols of those routines that the system does not know by their usual names.
+    pub routine_symbols: FxHashMap<Box<str>, Box<str>>,
 }
 
 macro_rules! index_tables {

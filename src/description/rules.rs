@@ -33,6 +33,7 @@ super::named_constants! {
     ActionKind {
         Copy "copy" Spill "spill" Reload "reload" AddOffset "add_offset" AlignDown "align_down" Push "push" Pop "pop"
         Jump "jump" Nop "nop" CallStart "call_start" CallEnd "call_end"
+        Enter "enter" Leave "leave" LeaveAndReturn "leave_and_return"
         GlobalBase "global_base" Anchor "anchor"
     }
 }

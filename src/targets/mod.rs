@@ -1,5 +1,6 @@
 //! The built-in targets: each is description files, and the few hooks that a description cannot replace.
 
+mod hexagon;
 mod mips;
 mod riscv;
 pub(crate) mod x86_64;
@@ -76,6 +77,13 @@ pub(crate) static BUILT_IN: &[BuiltIn] = &[
         tables: tables!("riscv32.target"),
         files: riscv::FILES_32,
         hooks: NO_HOOKS,
+    },
+    BuiltIn {
+        names: &["hexagon"],
+        main: "hexagon.target",
+        tables: tables!("hexagon.target"),
+        files: hexagon::FILES,
+        hooks: Hooks { select: &hexagon::Hooks, emit: None },
     },
 ];
 

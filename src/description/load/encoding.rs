@@ -4,7 +4,7 @@ use super::Loader;
 use super::lexer::Token;
 use super::tree::{NodeId, Syntax};
 use super::words::Word;
-use crate::description::{Argument, Encoding, Field};
+use crate::description::{Argument, Encoding, Extension, Field, Instruction, Kind, Slot};
 use crate::support::Result;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -69,6 +69,62 @@ impl Loader<'_> {
             words.push((*word, argument));
         }
         Ok(Encoding::Words(words))
+    }
+
+    /// Reads a string with a character for each bit, as manuals draw them. The operands' kinds give the relocations.
+    pub(super) fn bit_pattern(&mut self, instruction: &mut Instruction) -> Result<()> {
+        let token = self.token();
+        let pattern: Vec<char> = self.string()?.chars().filter(|&mark| mark != ' ').collect();
+        if !(8..=64).contains(&pattern.len()) || !pattern.len().is_multiple_of(8) {
+            let message = format!("a pattern is 1 to 8 whole bytes, but this one has {} bits", pattern.len());
+            return Err(self.error(token, message));
+        }
+        let (mut fields, mut rest) = (Vec::new(), &pattern[..]);
+        for run in pattern.chunk_by(|a, b| a == b || !a.is_alphabetic() && !b.is_alphabetic()) {
+            rest = &rest[run.len()..];
+            let (value, low) = if run[0].is_alphabetic() {
+                let (slot, kind) = self.operand_with_initial(token, run[0])?;
+                let later = rest.iter().filter(|&&mark| mark == run[0]).count();
+                (Argument::Operand(slot), self.implied_zeros(kind, pattern.len() / 8) + later as u32)
+            } else {
+                let digits: String = run.iter().map(|&mark| if mark == '-' { '0' } else { mark }).collect();
+                let number = u64::from_str_radix(&digits, 2).ok().filter(|_| run[0] != '+');
+                let number = number.ok_or_else(|| self.error(token, "a pattern has only letters, `0`, `1` and `-`"))?;
+                (Argument::Number(number as i64), 0)
+            };
+            fields.push(Field { value, low: low.min(64 - run.len() as u32) as u8, bits: run.len() as u8 });
+        }
+        for operand in &instruction.operands {
+            let Kind::Immediate(range) = operand.kind else { continue };
+            let stated = self.words.find(&self.target[range].name).and_then(|word| self.relocations.get(&word));
+            instruction.relocations.extend(stated.into_iter().flatten());
+        }
+        instruction.encoding = Encoding::Fields(fields);
+        Ok(())
+    }
+
+    /// The first operand, or field of a composite, whose name starts with this letter.
+    fn operand_with_initial(&self, at: Token, letter: char) -> Result<(Slot, Kind)> {
+        let found = self.locals.iter().find_map(|local| match local.kind {
+            Kind::Composite(id) => {
+                let field = self.target[id].fields.iter().find(|field| field.name.starts_with(letter))?;
+                Some((local.slot + field.slot, field.kind))
+            }
+            kind => self.words.text(local.word).starts_with(letter).then_some((local.slot, kind)),
+        });
+        found.ok_or_else(|| self.error(at, format!("no operand's name starts with `{letter}`")))
+    }
+
+    /// How many low bits a pattern leaves out: an immediate's alignment, and for a block the size of the word.
+    fn implied_zeros(&self, kind: Kind, word_bytes: usize) -> u32 {
+        match kind {
+            Kind::Immediate(range) => match self.target[range].extension {
+                Extension::Beyond(plain) => self.target[plain].alignment.trailing_zeros(),
+                _ => self.target[range].alignment.trailing_zeros(),
+            },
+            Kind::Block => word_bytes.trailing_zeros(),
+            _ => 0,
+        }
     }
 
     fn only_argument(&mut self) -> Result<Argument> {

@@ -27,7 +27,8 @@ pub(super) struct Footprint {
     pub reads: SmallVec<[PhysReg; 4]>,
 }
 
-const NAMED_TRAITS: [(&str, Traits); 13] = [
+const NAMED_TRAITS: &[(&str, Traits)] = &[
+    ("likely", Traits::LIKELY),
     ("delayed", Traits::DELAYED),
     ("pinned", Traits::PINNED),
     ("loads", Traits::LOADS),
@@ -129,9 +130,10 @@ impl Loader<'_> {
         })?;
         self.target.has_delay_slots |= instruction.is(Traits::DELAYED);
         let reads_state = self.apply_meaning(&mut instruction);
+        let has_new_values = !instruction.new_values.is_empty();
         self.target.opcodes.insert(instruction.name.clone(), opcode);
         self.target.instructions.push(instruction);
-        if !is_manual && !reads_state {
+        if !is_manual && !reads_state && self.target[opcode].predicate.is_none() && !has_new_values {
             self.derive_rules(opcode);
         }
         Ok(())
@@ -172,6 +174,7 @@ impl Loader<'_> {
     fn clause(&mut self, keyword: Token, opcode: Opcode, instruction: &mut Instruction) -> Result<()> {
         match keyword.word {
             Word::SYNTAX => instruction.syntax = self.syntax()?,
+            Word::ENCODING if self.text(self.token()).starts_with('"') => self.bit_pattern(instruction)?,
             Word::ENCODING => {
                 instruction.relocations = self.relocations.get(&self.peek()).cloned().unwrap_or_default();
                 instruction.encoding = self.encoding()?;
@@ -190,13 +193,14 @@ impl Loader<'_> {
                 while self.has_more() {
                     let name = self.name()?;
                     let found = NAMED_TRAITS.iter().find(|(known, _)| *known == self.text(name));
-                    let known = NAMED_TRAITS.map(|(known, _)| known);
+                    let known = NAMED_TRAITS.iter().map(|&(known, _)| known);
                     instruction.traits |= found.ok_or_else(|| self.unknown(name, "property", known))?.1;
                 }
             }
             Word::REQUIRES => instruction.requires = instruction.requires.and(self.requirement()?),
             Word::MANUAL => {}
             word if word == Word::FOLDS || self.words[word].form.is_some() => self.keep_for_later(keyword, opcode),
+            _ if self.issue_clause(keyword, opcode, instruction)? => {}
             _ => {
                 let known = self.words.between(Word::CLAUSES).chain(self.words.all(|entry| entry.form.is_some()));
                 return Err(self.unknown(keyword, "clause", known));

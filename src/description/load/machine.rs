@@ -205,7 +205,12 @@ impl Loader<'_> {
     }
 
     pub(super) fn routines(&mut self) -> Result<()> {
-        let names = self.texts::<Box<str>>()?;
+        let names = self.long_names(&[Word::AS])?;
+        let names: Vec<Box<str>> = names.into_iter().map(|name| self.text(name).into()).collect();
+        if let ([only], true) = (&names[..], names.len() == 1 && self.eat(Word::AS)) {
+            let symbol = self.long_name()?;
+            self.target.routine_symbols.insert(only.clone(), self.text(symbol).into());
+        }
         self.target.routines.extend(names);
         Ok(())
     }

@@ -11,6 +11,7 @@ mod expand;
 mod guards;
 mod inference;
 mod instructions;
+mod issue;
 mod lexer;
 mod machine;
 mod operands;
@@ -140,6 +141,8 @@ impl Loader<'_> {
             Word::ZERO_REGISTER => self.zero_register(),
             Word::REMOVE => self.remove(),
             Word::DISABLE => self.disable(),
+            Word::PACKETS => self.packets(),
+            Word::ISSUE => self.issue_class(),
             Word::ROUTINES => self.routines(),
             _ => {
                 let known = self.words.between(Word::STATEMENTS).chain(self.words.all(|entry| entry.is_template));

@@ -111,7 +111,7 @@ impl Loader<'_> {
 
     pub(super) fn immediate(&mut self) -> Result<()> {
         let name = self.name()?;
-        self.check_room(name, self.target.immediates.len(), MAX_NAMES, "kinds of immediate")?;
+        self.check_room(name, self.target.immediates.len(), MAX_NAMES - 1, "kinds of immediate")?;
         self.expect(Word::ASSIGN)?;
         let is_either = self.eat(Word::EITHER);
         let is_signed = is_either || self.eat(Word::SIGNED);
@@ -121,14 +121,10 @@ impl Loader<'_> {
         let bits = self.number_in(1..=64)?;
         let alignment = if self.eat(Word::ALIGNED) { self.power_of_two()? } else { 1 };
         let is_nonzero = self.eat(Word::NONZERO);
-        let id = self.target.immediates.push(Immediate {
-            name: self.text(name).into(),
-            bits,
-            is_signed,
-            is_either,
-            is_nonzero,
-            alignment,
-        });
+        let (text, extension) = (self.text(name).into(), Default::default());
+        let range = Immediate { name: text, bits, is_signed, is_either, is_nonzero, alignment, extension };
+        let range = self.extension(range)?;
+        let id = self.target.immediates.push(range);
         self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Immediate(id))
     }
 

@@ -58,7 +58,7 @@ impl Loader<'_> {
         if text.contains('\0') { Err(self.error(token, "this string cannot hold a zero byte")) } else { Ok(text) }
     }
 
-    fn eat_text(&mut self, text: &str) -> bool {
+    pub(super) fn eat_text(&mut self, text: &str) -> bool {
         let word = self.words.intern(text);
         self.eat(word)
     }
@@ -102,7 +102,7 @@ impl Loader<'_> {
         let number = self.long_number()?;
         self.expect(Word::IN)?;
         let format = self.name()?;
-        if !self.formats.contains_key(&format.word) {
+        if !self.formats.contains_key(&format.word) && self.words[format.word].kind.is_none() {
             return Err(self.unknown(format, "format", self.formats.keys().map(|&word| self.words.text(word))));
         }
         let modifier = if self.eat_text("for") { self.modifier_name()? } else { ModifierId::NONE };

@@ -19,6 +19,7 @@ impl Loader<'_> {
         self.target.registers.push(Register { name: "noreg".into(), ..Register::default() });
         self.target.sub_indices.push(SubRegister { lanes: Lanes::MAX, ..SubRegister::default() });
         self.target.modifiers.push(Modifier::default());
+        self.target.issues.push(Default::default());
     }
 
     pub(super) fn subregister(&mut self) -> Result<()> {

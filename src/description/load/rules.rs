@@ -29,8 +29,8 @@ pub(super) enum Owner {
 fn operand_count(kind: ActionKind) -> usize {
     use ActionKind::*;
     match kind {
-        Nop => 0,
-        Push | Pop | Jump | CallStart | CallEnd | GlobalBase => 1,
+        Nop | Leave | LeaveAndReturn => 0,
+        Push | Pop | Enter | Jump | CallStart | CallEnd | GlobalBase => 1,
         Copy | Spill | Reload | Anchor => 2,
         AddOffset | AlignDown => 3,
     }

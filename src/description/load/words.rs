@@ -32,12 +32,12 @@ known_words!(
     TARGET "target" FEATURE "feature" HARMLESS "harmless" REFUSED "refused" CPU "cpu" SUBREGISTER "subregister"
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
-    FALLBACK "fallback"
+    FALLBACK "fallback" PACKETS "packets" ISSUE "issue"
     ACTION "action" CONVENTION "convention" FRAME "frame" ELF "elf" RELOCATION "relocation"
     DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" REMOVE "remove" DISABLE "disable" ROUTINES "routines"
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
-    MANUAL "manual" FOLDS "folds" ADDRESS "address"
+    MANUAL "manual" ONLY "only" LIKE "like" FOLDS "folds" ADDRESS "address"
 
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IMPLIES "implies"
     IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"
@@ -97,6 +97,7 @@ pub(super) struct Entry {
     pub fence: Option<Fence>,
     pub form: Option<FormKind>,
     pub feature: Option<u8>,
+    pub issue: Option<crate::description::IssueId>,
     pub is_template: bool,
 }
 

@@ -202,7 +202,8 @@ impl<'a> Builder<'a> {
             return self
                 .refuse(result, format!("this needs the routine `{name}`, which {} does not have", self.target.name));
         }
-        self.call_by_name(name, result, arguments)
+        let target = self.target;
+        self.call_by_name(target.routine_symbols.get(name).map_or(name, |symbol| symbol), result, arguments)
     }
 
     pub(super) fn call_by_name(&mut self, name: &str, result: Ty, arguments: &[Value]) -> Value {

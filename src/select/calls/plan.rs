@@ -135,6 +135,9 @@ impl Builder<'_> {
             if number.len() == 2 && passed.is_variadic && convention.passing.contains(Passing::VARIADIC_PAIRS_ALIGNED) {
                 self.skip_odd_register(plan, registers);
             }
+            if convention.passing.contains(Passing::PAIRS_ALIGNED) && part.bits() > self.pointer.bits() {
+                self.skip_odd_register(plan, registers_for(lists, self.pointer));
+            }
             self.place_number(plan, convention, registers, part, number.len());
         }
     }
