@@ -56,7 +56,7 @@ impl Exprs {
 
 super::named_constants! {
     /// What a guard can ask the selector about a match.
-    Question { Local "local" Computed "computed" Unsigned "unsigned" Signed "signed" Aligned "aligned" Unused "unused" }
+    Question { Local "local" Computed "computed" Unsigned "unsigned" Signed "signed" Aligned "aligned" Unused "unused" Constant "constant" }
 }
 
 /// Maps numbers to numbers or, for assembly syntax, to words. A rule that looks up a missing key does not apply.

@@ -1,6 +1,6 @@
 //! Encodes single instructions, and fills in the fields that refer to blocks and symbols.
 
-use super::forms::{Forms, MOST_REWRITES, physical};
+use super::forms::{Forms, Machine, MOST_REWRITES, physical};
 use super::{EmitHooks, Emitter, Fixup};
 use crate::description::{
     ActionKind, Argument, Base, Description, Encoding, Features, Field, FieldRelocation, FormKind, Kind, ModifierId,
@@ -121,6 +121,9 @@ impl<'a> Encoder<'a> {
     fn encode_step(&mut self, opcode: Opcode, operands: &[Operand], first: usize, depth: usize) -> Result<(), String> {
         let target = self.forms.target;
         match (&target[opcode].encoding, self.hooks) {
+            (Encoding::Fields(_), _) if target.packets.is_some() => {
+                self.encode_packet(&[Machine { opcode, operands: operands.into() }])
+            }
             (Encoding::Fields(fields), _) => self.encode_fields(opcode, fields, operands, first),
             (Encoding::Words(_), Some(hooks)) => {
                 hooks.encode(target, opcode, operands, &mut self.bytes, &mut self.fixups);
@@ -136,7 +139,13 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn encode_fields(&mut self, opcode: Opcode, fields: &[Field], all: &[Operand], first: usize) -> Result<(), String> {
+    /// Sets bits in the instruction that runs from `start` to the end.
+    pub fn mark(&mut self, start: usize, bits: u32) {
+        let word = &mut self.bytes[start..];
+        merge(word, bits.into(), word.len(), self.is_big_endian);
+    }
+
+    pub fn encode_fields(&mut self, opcode: Opcode, fields: &[Field], all: &[Operand], first: usize) -> Result<(), String> {
         let (target, start) = (self.forms.target, self.bytes.len());
         for (slot, (&operand, info)) in all.iter().zip(&target[opcode].operands).enumerate() {
             match (operand, info.kind) {

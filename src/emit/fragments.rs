@@ -6,11 +6,12 @@
 
 use super::encode::{Encoder, Reference, Referent, fits_signed};
 use super::forms::Machine;
+use super::packets::members;
 use super::survey::{Survey, is_silent};
 use super::{Emitter, error_in};
 use crate::description::{FormKind, Opcode, Traits};
 use crate::ir::{BlockAddressId, GlobalId};
-use crate::mir::{Block, Cfi, Constant, ConstantId, Function, Inst, JumpTableId, NameId, Operand};
+use crate::mir::{Block, Cfi, Constant, ConstantId, Function, Inst, InstFlags, JumpTableId, NameId, Operand};
 use crate::support::{IndexVec, Result, Slice};
 use gimli::write::CallFrameInstruction;
 use std::borrow::Cow;
@@ -141,6 +142,10 @@ impl<'a> Layout<'a> {
         let (forms, opcode, operands) = (self.fixed.forms, function[inst].opcode, function.operands(inst));
         if let (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) = (opcode, operands) {
             self.directives.push((self.here(), function.cfi[cfi]));
+        }
+        if forms.target.packets.is_some() && function.is_in_bundle(inst) {
+            let is_first = !function[inst].flags.contains(InstFlags::BUNDLED);
+            return if is_first { self.fixed.encode_packet(&members(forms, function, inst)?) } else { Ok(()) };
         }
         let info = &forms.target[opcode];
         if is_silent(forms.target, opcode) {

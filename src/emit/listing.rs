@@ -4,9 +4,10 @@ use super::Emitter;
 use super::assembly::Text;
 use super::forms::{Forms, MOST_REWRITES, physical};
 use super::names::{Label, write_number, write_offset};
+use super::packets::members;
 use super::survey::{Survey, is_silent};
-use crate::description::{FormKind, ModifierId, Opcode, Piece, Position};
-use crate::mir::{Block, Cfi, Function, Inst, Operand, Symbol};
+use crate::description::{Encoding, FormKind, ModifierId, Opcode, Piece, Position};
+use crate::mir::{Block, Cfi, Function, Inst, InstFlags, Operand, Symbol, extended_operand};
 use crate::support::Result;
 
 struct Listing<'a> {
@@ -111,6 +112,7 @@ impl Listing<'_> {
             (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) if self.function.options.needs_unwind_table => {
                 self.unwind_directive(text, self.function.cfi[cfi])
             }
+            _ if self.forms.target.packets.is_some() => self.packet(text, inst),
             _ if is_silent(self.forms.target, opcode) => Ok(()),
             _ => {
                 self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES)?;
@@ -121,6 +123,46 @@ impl Listing<'_> {
                 Ok(())
             }
         }
+    }
+
+    /// Prints the packet that starts at `first`, if one does.
+    fn packet(&self, text: &mut Text, first: Inst) -> Result<(), String> {
+        if self.function[first].flags.contains(InstFlags::BUNDLED) {
+            return Ok(());
+        }
+        let (target, members) = (self.forms.target, members(self.forms, self.function, first)?);
+        match &members[..] {
+            [] => {}
+            // Its steps are packets of their own, which its syntax shows.
+            [only] if matches!(target[only.opcode].encoding, Encoding::None) => {
+                self.instruction(&mut text.out, only.opcode, &only.operands, MOST_REWRITES)?;
+            }
+            _ => {
+                text.line("\t{");
+                for member in &members {
+                    self.write_member(&mut text.put("\t\t").out, member.opcode, &member.operands)?;
+                    text.line("");
+                }
+                text.line("\t}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the extender's mark before the operand that needs one.
+    fn write_member(&self, out: &mut Vec<u8>, opcode: Opcode, operands: &[Operand]) -> Result<(), String> {
+        let target = self.forms.target;
+        let extended = extended_operand(target, opcode, operands);
+        let mark = target.packets.iter().flat_map(|packets| &packets.extender).map(|(_, mark)| mark).next();
+        for piece in &target[opcode].syntax {
+            if let (&Piece::Operand(slot), Some(mark)) = (piece, mark)
+                && Some(slot) == extended
+            {
+                out.extend_from_slice(mark.as_bytes());
+            }
+            self.write_pieces(out, std::slice::from_ref(piece), operands)?;
+        }
+        if target[opcode].syntax.is_empty() { Err("it is a pseudo-instruction".into()) } else { Ok(()) }
     }
 
     fn instruction(&self, out: &mut Vec<u8>, opcode: Opcode, operands: &[Operand], depth: usize) -> Result<(), String> {

@@ -15,6 +15,7 @@ mod hooks;
 mod listing;
 mod names;
 mod object;
+mod packets;
 mod sections;
 mod survey;
 mod unwind;

@@ -223,6 +223,11 @@ impl Function {
         std::iter::successors(Some(first), move |&inst| self.next(inst).filter(is_bundled))
     }
 
+    #[inline]
+    pub fn is_in_bundle(&self, inst: Inst) -> bool {
+        self[inst].flags.contains(InstFlags::BUNDLED) || self.bundle(inst).nth(1).is_some()
+    }
+
     /// Every instruction, in layout order.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.layout.iter().flat_map(|&block| self.insts(block))

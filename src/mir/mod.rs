@@ -12,6 +12,7 @@ mod function;
 mod marks;
 mod memory;
 mod operand;
+mod packet;
 mod recipe;
 
 pub(crate) use carried::*;
@@ -22,4 +23,5 @@ pub(crate) use function::*;
 pub(crate) use marks::*;
 pub(crate) use memory::*;
 pub(crate) use operand::*;
+pub(crate) use packet::*;
 pub(crate) use recipe::*;

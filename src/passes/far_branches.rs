@@ -89,7 +89,8 @@ fn extent(target: &Description, opcode: Opcode, depth: u32) -> Extent {
         |value| matches!(value, Argument::Operand(slot) if info.operands[usize::from(slot)].kind == Kind::Block);
     let bits = fields.iter().filter(|field| is_block(field.value)).map(|field| field.low + field.bits).max();
     let size = fields.iter().map(|field| u64::from(field.bits)).sum::<u64>() / 8;
-    let size = if info.is(Traits::DELAYED) { 2 * size } else { size };
+    let may_extend = info.operands.iter().any(|operand| target.extends(operand.kind, None));
+    let size = if info.is(Traits::DELAYED) || may_extend { 2 * size } else { size };
     Extent { size, reach: bits.map(|bits| 1 << (bits - 1).min(62)) }
 }
 

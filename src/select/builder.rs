@@ -97,6 +97,10 @@ impl<'a> Builder<'a> {
         self.fail(ty, error)
     }
 
+    pub fn module_triple(&self) -> Option<&str> {
+        self.env.module.triple.as_deref()
+    }
+
     #[cold]
     pub(super) fn fail(&mut self, ty: Ty, error: Diagnostic) -> Value {
         self.error.get_or_insert(error);

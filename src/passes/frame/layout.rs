@@ -11,6 +11,8 @@ use crate::support::Result;
 pub(super) struct Layout {
     pub word: i64,
     pub pushed: Vec<PhysReg>,
+    /// The action `enter` pushes the return address and the frame pointer, and sets the latter.
+    pub is_entered: bool,
     pub spilled: Vec<(PhysReg, StackSlot)>,
     /// The depth of the stack pointer on entry, after the pushes, during the spills, and in the body. When the stack is
     /// realigned, the last only says where the locals lie from the stack pointer.
@@ -49,7 +51,7 @@ impl Layout {
         let emergency = is_large.then(|| function.frame.allocate(SlotKind::Spill, word as u64, word as u32));
         locals.splice(..0, emergency);
         // The densest objects go nearest to the register that addresses them.
-        if layout.frame_pointer.is_none() || layout.realignment.is_some() {
+        if layout.frame_pointer.is_none() || layout.realignment.is_some() || layout.has_steady_stack(function) {
             locals.reverse();
         }
         let saved_depth = depth;
@@ -74,10 +76,15 @@ impl Layout {
         self.depth == self.entry_depth && self.saved().next().is_none()
     }
 
+    /// Whether the frame pointer is there only because `enter` sets it, so that the stack pointer reaches everything.
+    fn has_steady_stack(&self, function: &Function) -> bool {
+        self.is_entered && !self.is_variable && self.realignment.is_none() && !function.frame.is_address_taken
+    }
+
     /// A register and an offset from it that reach a slot while the stack pointer is at `depth`.
     pub fn address(&self, function: &Function, target: &Description, slot: StackSlot, depth: i64) -> (PhysReg, i64) {
         let object = &function.frame.objects[slot];
-        match self.frame_pointer {
+        match self.frame_pointer.filter(|_| !self.has_steady_stack(function)) {
             Some(pointer) if object.is_fixed || self.realignment.is_none() => {
                 (target.frame.frame_pointer, object.offset + pointer)
             }
@@ -91,13 +98,21 @@ impl Layout {
         // A variadic function may keep its argument registers just below the stack arguments.
         let fixed = function.frame.objects.iter().filter(|object| object.is_fixed);
         let mut depth = fixed.map(|object| object.offset.saturating_neg()).fold(self.entry_depth, i64::max);
+        let mut saved = registers_to_save(function, target, survey);
+        let link = [target.frame.return_address, target.frame.frame_pointer];
+        if !target.actions[ActionKind::Enter as usize].is_empty() {
+            self.is_entered = needs_link(function, target, survey);
+            saved.retain(|register| !link.contains(register));
+            saved.splice(..0, link.into_iter().filter(|_| self.is_entered));
+        }
         let can_push = |register: &PhysReg| {
             let can = |kind| function.find_action(target, kind, &[Operand::read(*register)]).is_some();
-            depth == self.entry_depth && can(ActionKind::Push) && can(ActionKind::Pop)
+            self.is_entered && link.contains(register)
+ || depth == self.entry_depth && can(ActionKind::Push) && can(ActionKind::Pop)
         };
         let (pushed, spilled): (Vec<_>, Vec<_>) =
-            registers_to_save(function, target, survey).into_iter().partition(can_push);
-        if function.uses_frame_pointer(target) {
+            saved.into_iter().partition(can_push);
+        if pushed.iter().chain(&spilled).any(|&saved| saved == link[1]) && (self.is_entered || function.uses_frame_pointer(target)) {
             let position = pushed.iter().position(|&register| register == target.frame.frame_pointer);
             self.frame_pointer = Some(position.map_or(depth, |at| self.entry_depth + (at as i64 + 1) * self.word));
         }
@@ -143,6 +158,19 @@ impl Layout {
             round_up(saved, alignment)
         };
     }
+}
+
+/// Where `enter` makes frames, a function that has nothing on the stack does without, whatever it says of frame pointers.
+fn needs_link(function: &Function, target: &Description, survey: &Survey) -> bool {
+    let rules = &target.frame;
+    let is_written = |register: PhysReg| target.units(register).any(|unit| survey.written.contains(unit));
+    let mask = target.conventions[usize::from(function.options.convention)].preserves;
+    let has_objects = !survey.users.is_empty() || target[mask].saved.iter().copied().any(is_written);
+    survey.has_calls
+        || is_written(rules.return_address)
+        || function.frame.is_address_taken
+        || function.has_variable_frame()
+        || has_objects && function.uses_frame_pointer(target)
 }
 
 /// In the order to save them.

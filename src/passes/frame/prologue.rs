@@ -3,7 +3,7 @@
 use super::{Layout, slots};
 use crate::description::{ActionKind, Opcode, PhysReg, Traits};
 use crate::mir::{
-    Access, At, Block, Cfi, Env, Function, InstFlags, Made, MemoryOperand, Object, Operand, Origin, StackSlot,
+    Access, At, Block, Cfi, Env, Function, Inst, InstFlags, Made, MemoryOperand, Object, Operand, Origin, StackObject, StackSlot,
 };
 use crate::passes::act;
 use crate::support::Result;
@@ -24,13 +24,16 @@ pub(super) fn insert_prologue(function: &mut Function, env: &Env, layout: &Layou
     let origin = function.first(block).map_or(Origin::default(), |inst| function[inst].origin);
     let (at, flags, depth) = (function.start_of(block), InstFlags::FRAME_SETUP, layout.entry_depth);
     let mut writer = Writer { function, env, at, origin, flags, depth, cfa_follows_stack_pointer: true };
-    for &register in &layout.pushed {
+    if layout.is_entered {
+        writer.enter(layout)?;
+    }
+    for &register in layout.pushed.iter().filter(|_| !layout.is_entered) {
         writer.act(ActionKind::Push, &[Operand::read(register)])?;
         writer.record_depth(writer.depth + layout.word);
         writer.cfi(Cfi::Offset(register, -writer.depth));
         writer.establish_frame_pointer(layout, register)?;
     }
-    writer.move_stack_pointer(layout.spill_depth)?;
+    writer.move_stack_pointer(writer.depth.max(layout.spill_depth))?;
     for &(register, slot) in &layout.spilled {
         writer.access(ActionKind::Spill, register, slot)?;
         writer.cfi(Cfi::Offset(register, writer.function.frame.objects[slot].offset));
@@ -56,6 +59,9 @@ pub(super) fn insert_epilogue(function: &mut Function, env: &Env, layout: &Layou
     let (at, origin) = (function.before_terminators(target, block), function.origin_at_end(block));
     let (flags, cfa_follows_stack_pointer) = (InstFlags::FRAME_DESTROY, layout.frame_pointer.is_none());
     let mut writer = Writer { function, env, at, origin, flags, depth: layout.depth, cfa_follows_stack_pointer };
+    if layout.is_entered && layout.spilled.is_empty() {
+        return writer.leave(layout, block);
+    }
     if let Some(pointer) = layout.frame_pointer.filter(|_| has_strayed) {
         writer.add(target.frame.stack_pointer, target.frame.frame_pointer, pointer - layout.spill_depth)?;
         writer.depth = layout.spill_depth;
@@ -64,6 +70,9 @@ pub(super) fn insert_epilogue(function: &mut Function, env: &Env, layout: &Layou
     for &(register, slot) in layout.spilled.iter().rev() {
         writer.access(ActionKind::Reload, register, slot)?;
         writer.record_restored(register, stay_saved);
+    }
+    if layout.is_entered {
+        return writer.leave(layout, block);
     }
     writer.move_stack_pointer(layout.push_depth)?;
     for &register in layout.pushed.iter().rev() {
@@ -88,6 +97,61 @@ impl Writer<'_> {
         self.depth = depth;
         if self.cfa_follows_stack_pointer {
             self.cfi(Cfi::DefCfaOffset(depth));
+        }
+    }
+
+    /// Makes as much of the frame as the action `enter` can.
+    fn enter(&mut self, layout: &Layout) -> Result<()> {
+        let (target, first) = (self.env.target, if layout.spilled.is_empty() { layout.depth } else { layout.spill_depth });
+        let bytes = Some(first - layout.push_depth)
+            .filter(|&bytes| self.function.find_action(target, ActionKind::Enter, &[Operand::Imm(bytes)]).is_some())
+            .unwrap_or(0);
+        let made = self.act(ActionKind::Enter, &[Operand::Imm(bytes)])?;
+        self.describe_link(&made, Access::STORE, layout);
+        (self.depth, self.cfa_follows_stack_pointer) = (layout.push_depth + bytes, false);
+        self.cfi(Cfi::DefCfa(target.frame.frame_pointer, layout.push_depth));
+        for (&register, words) in layout.pushed.iter().zip(1..) {
+            self.cfi(Cfi::Offset(register, -layout.entry_depth - words * layout.word));
+        }
+        Ok(())
+    }
+
+    /// Undoes `enter`, and returns with the same instruction if it can.
+    fn leave(&mut self, layout: &Layout, block: Block) -> Result<()> {
+        let target = self.env.target;
+        let is_plain_return = |inst: &Inst| {
+            let info = &target[self.function[*inst].opcode];
+            info.is(Traits::RETURN) && info.is(Traits::BARRIER) && !info.is(Traits::CALL)
+        };
+        let plain = self.function.first_terminator(target, block).filter(is_plain_return);
+        let Some(old) = plain.filter(|_| self.function.find_action(target, ActionKind::LeaveAndReturn, &[]).is_some())
+        else {
+            let made = self.act(ActionKind::Leave, &[])?;
+            self.describe_link(&made, Access::LOAD, layout);
+            self.depth = layout.entry_depth;
+            layout.pushed.iter().rev().for_each(|&register| self.record_restored(register, false));
+            return Ok(());
+        };
+        let made = self.act(ActionKind::LeaveAndReturn, &[])?;
+        self.describe_link(&made, Access::LOAD, layout);
+        let results: Vec<_> = self.function.registers(old).filter(|read| read.is_implicit() && !read.is_def()).collect();
+        for (result, &last) in results.into_iter().zip(made.last().into_iter().cycle()) {
+            self.function.push_operand(last, Operand::Reg(result));
+        }
+        self.function.remove(old);
+        Ok(())
+    }
+
+    /// Gives the instructions of `enter` or `leave` the slots that they access.
+    fn describe_link(&mut self, made: &[Inst], access: Access, layout: &Layout) {
+        let saves_link = |(_, object): &(StackSlot, &StackObject)| layout.pushed.contains(&object.saves);
+        let slots = self.function.frame.objects.entries().filter(saves_link);
+        let word = layout.word as u32;
+        let memory: Vec<_> = slots.map(|(slot, _)| MemoryOperand::new(access, Object::Slot(slot), word, word)).collect();
+        for &inst in made {
+            if self.env.target[self.function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
+                self.function.set_memory(inst, &memory);
+            }
         }
     }
 

@@ -296,6 +296,7 @@ impl Scope for Guard<'_> {
                     Op::Phi | Op::Undef | Op::Freeze | Op::ReadRegister | Op::Trunc | Op::AnyExt | Op::Bitcast
                 ) && !matches!(node.op, Op::Extract | Op::CompareSwap)
             }
+            Question::Constant => node.op == Op::Const,
             Question::Unsigned => i64::from(node.known.width(node.ty.bits())) <= number,
             Question::Signed => i64::from(node.ty.bits() - u32::from(node.known.signs)) <= number,
             Question::Aligned => {
