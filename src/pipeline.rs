@@ -67,12 +67,14 @@ const TABLE: &[Row] = {
         pass("prologepilog",          Always,        ALLOCATED, passes::lower_frame),
         pass("branch-folder",         Optimising,    ALLOCATED, passes::fold_branches),
         pass("postrapseudos",         Always,        ALLOCATED, passes::expand_pseudos),
+        pass("if-converter",          Optimising,    ALLOCATED, passes::convert_ifs),
         pass("block-placement",       Optimising,    ALLOCATED, passes::place_blocks),
         pass("fall-through",          NotOptimising, ALLOCATED, passes::use_fall_through),
         pass("anchor",                Always,        ALLOCATED, passes::set_anchor),
         pass("branch-relaxation",     Always,        ALLOCATED, passes::relax_branches),
         pass("delay-slot-filler",     Optimising,    ALLOCATED, passes::fill_delay_slots),
         pass("delay-slot-nops",       Always,        ALLOCATED, passes::pad_delay_slots),
+        pass("packetizer",            Optimising,    ALLOCATED, passes::form_packets),
         pass("cfi-fixup",             Always,        ALLOCATED, passes::fix_cfi),
     ]
 };
@@ -88,6 +90,7 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
     ("two-address-instruction", &["twoaddressinstruction"]),
     ("prolog-epilog", &["prologepilog"]),
     ("mips-delay-slot-filler", &["delay-slot-filler"]),
+    ("hexagon-packetizer", &["packetizer"]),
     ("branchfolding", &["branch-folder"]),
     ("post-ra-pseudos", &["postrapseudos"]),
 ];

@@ -89,6 +89,13 @@ const TARGETS: &[Target] = &[
         clang_flags: "-march=rv32gc -mabi=ilp32d -nostdlibinc -Itests/freestanding",
         ..RISCV32
     },
+    Target {
+        name: "hexagon",
+        triple: "hexagon-unknown-linux-musl",
+        emulator: "qemu-hexagon",
+        clang_flags: "-mcpu=hexagonv67 -nostdlibinc -Itests/freestanding",
+        ..RISCV32
+    },
     Target { name: "rv32im-example", lowr_flags: "-target-file=examples/rv32im.target", ..RISCV32 },
 ];
 

@@ -74,12 +74,22 @@ fn code_flags() -> impl IntoIterator<Item = Arg> {
             &["all", "non-leaf", "reserved", "none"],
             "Which functions keep one, of those that do not say",
         ),
+        value("hexagon-small-data-threshold", "BYTES", "Changes nothing: lowr uses no small data").hide(true),
         switch("function-sections", "A section for each function"),
         switch("data-sections", "A section for each variable"),
         value("threads", "N", "How many functions to compile at once [default: all cores]")
             .value_parser(value_parser!(usize)),
     ]
 }
+
+/// llc's flags that switch off one pass, each with that pass.
+const PASS_SWITCHES: &[(&str, &str, &str)] = &[
+    ("disable-copyprop", "machine-cp", "Keep the copies that allocation leaves"),
+    ("disable-branch-fold", "branch-folder", "Share no heads or tails of blocks"),
+    ("disable-early-ifcvt", "if-converter", "Keep short branches"),
+    ("disable-mips-delay-filler", "delay-slot-filler", "Leave a nop in every delay slot"),
+    ("disable-packetizer", "packetizer", "Give each instruction a packet of its own"),
+];
 
 fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
     [
@@ -89,12 +99,13 @@ fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
         value("stop-before", "PASS[,N]", "Stop here and write MIR"),
         value("stop-after", "PASS[,N]", "Stop here and write MIR"),
         list("disable-pass", "PASSES", "Switch off these optimisations"),
-        switch("disable-mips-delay-filler", "Leave a nop in every delay slot"),
         switch("simplify-mir", "Leave out of MIR what a reader can infer"),
         switch("verify-machineinstrs", "Verify after every pass"),
         switch("verify-coalescing", "Verify after the coalescer"),
         switch("verify-regalloc", "Verify after register allocation"),
     ]
+    .into_iter()
+    .chain(PASS_SWITCHES.iter().map(|&(flag, _, help)| switch(flag, help)))
 }
 
 fn watching_flags() -> impl IntoIterator<Item = Arg> {
@@ -224,7 +235,7 @@ fn debugging(matches: &ArgMatches) -> Debugging {
     Debugging {
         disabled: names(matches, "disable-pass")
             .into_iter()
-            .chain(is_on("disable-mips-delay-filler").then(|| "delay-slot-filler".into()))
+            .chain(PASS_SWITCHES.iter().filter(|(flag, ..)| is_on(flag)).map(|&(_, pass, _)| pass.into()))
             .collect(),
         run_passes: names(matches, "run-pass"),
         start_before: owned("start-before"),

@@ -1,6 +1,9 @@
 //! Instructions and their operands.
 
-use super::{ClassId, ExprId, Extension, IssueId, NewValue, PhysReg, Place, Predicate, Recipe, Requirement, RuleId, Slot, TableId};
+use super::{
+    ClassId, ExprId, Extension, IssueId, NewValue, PhysReg, Place, Predicate, Recipe, Requirement, RuleId, Slot,
+    TableId,
+};
 use crate::support::index_type;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;

@@ -6,11 +6,6 @@ use serde::{Deserialize, Serialize};
 
 index_type!(pub(crate) IssueId(u8));
 
-impl IssueId {
-    /// Of an instruction that names no class: it has a latency of 1, and a packet to itself.
-    pub const ALONE: IssueId = IssueId(0);
-}
-
 /// The most kinds of resource that instructions can take.
 pub(crate) const MAX_RESOURCES: usize = 4;
 

@@ -62,7 +62,7 @@ pub(crate) struct Description {
     pub has_delay_slots: bool,
     pub has_predicates: bool,
     pub packets: Option<Packets>,
-    /// Entry 0 is `IssueId::ALONE`.
+    /// Entry 0 is for instructions that name no class: they have a latency of 1, and packets to themselves.
     pub issues: IndexVec<IssueId, Issue>,
     pub disabled_passes: Vec<String>,
     pub features: FeatureTable,

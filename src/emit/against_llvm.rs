@@ -18,7 +18,7 @@ use std::fmt::Write as _;
 use std::process::Command;
 use std::sync::Arc;
 
-const TARGETS: &[&str] = &["x86-64"];
+const TARGETS: &[&str] = &["hexagon", "x86-64"];
 const TRIES: usize = 400;
 /// Of each form that an instruction can end up in.
 const SAMPLES: usize = 8;

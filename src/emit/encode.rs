@@ -1,6 +1,6 @@
 //! Encodes single instructions, and fills in the fields that refer to blocks and symbols.
 
-use super::forms::{Forms, Machine, MOST_REWRITES, physical};
+use super::forms::{Forms, MOST_REWRITES, Machine, physical};
 use super::{EmitHooks, Emitter, Fixup};
 use crate::description::{
     ActionKind, Argument, Base, Description, Encoding, Features, Field, FieldRelocation, FormKind, Kind, ModifierId,
@@ -145,7 +145,13 @@ impl<'a> Encoder<'a> {
         merge(word, bits.into(), word.len(), self.is_big_endian);
     }
 
-    pub fn encode_fields(&mut self, opcode: Opcode, fields: &[Field], all: &[Operand], first: usize) -> Result<(), String> {
+    pub fn encode_fields(
+        &mut self,
+        opcode: Opcode,
+        fields: &[Field],
+        all: &[Operand],
+        first: usize,
+    ) -> Result<(), String> {
         let (target, start) = (self.forms.target, self.bytes.len());
         for (slot, (&operand, info)) in all.iter().zip(&target[opcode].operands).enumerate() {
             match (operand, info.kind) {

@@ -53,7 +53,8 @@ impl Encoder<'_> {
                     target[earlier.opcode].operands.first().is_some_and(|first| first.is_def)
                         && physical(&earlier.operands[0]) == wanted
                 };
-                let back = ordered[..at].iter().rev().position(writes).ok_or("no earlier member writes its new value")?;
+                let back =
+                    ordered[..at].iter().rev().position(writes).ok_or("no earlier member writes its new value")?;
                 operands[usize::from(slot)] = Operand::Imm(back as i64 + 1);
             }
             if let Some(slot) = extended_operand(target, member.opcode, &operands) {

@@ -29,13 +29,17 @@ pub(crate) fn extended_operand(target: &Description, opcode: Opcode, operands: &
 /// Gives each member, in the order of the program, a slot; or says what the packet has too little of.
 ///
 /// Higher slots act first. So of two accesses to memory, or two branches, the earlier has the higher slot, and the last
-/// has the lowest that it can.
+/// has the lowest that it can. Stores take effect last, so no load may follow one.
 pub(crate) fn seat<'t>(target: &'t Description, members: &[Member]) -> Result<Seating, &'t str> {
     let Some(packets) = target.packets.as_ref().filter(|_| members.len() > 1) else {
         return Ok(members.iter().map(|_| 0).collect());
     };
     if members.len() + members.iter().filter(|member| member.is_extended).count() > packets.words.into() {
         return Err("words");
+    }
+    let is = |member: &Member, traits| target[member.opcode].is(traits);
+    if members.iter().skip_while(|member| !is(member, Traits::STORES)).skip(1).any(|member| is(member, Traits::LOADS)) {
+        return Err("time between a store and a load");
     }
     let mut taken = [0u32; MAX_RESOURCES];
     for member in members {

@@ -232,7 +232,9 @@ impl<'a> Registers<'a> {
                 let (gap, name) = (Gap { edge: Some((from, to)), ..gap }, v.name(register));
                 let message =
                     format!("{name} is live into {} but has no value when {} goes there", Label(to), Label(from));
-                self.report_gap(Finding::new(Code::UndefinedOnPath, place, message), gap, register);
+                let finding =
+                    Finding::new(Code::UndefinedOnPath, place, message).related(Place::Block(to), "paths meet here");
+                self.report_gap(finding, gap, register);
             } else if let Some(claim) = state.denial(&units) {
                 self.report_claim(claim, place, from, register, &format!("is live into {}", Label(to)));
             }

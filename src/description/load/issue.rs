@@ -92,22 +92,22 @@ impl Loader<'_> {
 
     /// Reads the clause if it is `issue`, `only`, `new` or `like`.
     pub(super) fn issue_clause(&mut self, keyword: Token, opcode: Opcode, info: &mut Instruction) -> Result<bool> {
-        match self.text(keyword) {
-            "issue" => {
+        match keyword.word {
+            Word::ISSUE => {
                 let name = self.name()?;
                 info.issue = self.find(name, "class of issue", |entry| entry.issue)?;
             }
-            "only" => {
+            Word::ONLY => {
                 self.expect(Word::IF)?;
                 let sense = !self.eat(Word::NOT);
                 info.predicate = Some(Predicate { slot: self.source_register(info)?, sense });
                 self.target.has_predicates = true;
             }
-            "new" => {
+            Word::NEW => {
                 let slot = self.source_register(info)?;
                 info.new_values.push(NewValue { slot, is_by_distance: self.eat_text("by_distance") });
             }
-            "like" => {
+            Word::LIKE => {
                 let name = self.name()?;
                 let plain = self.opcode_named(name)?;
                 if plain == opcode || !is_variant(info, &self.target[plain]) {

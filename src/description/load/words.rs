@@ -37,7 +37,7 @@ known_words!(
     DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" REMOVE "remove" DISABLE "disable" ROUTINES "routines"
 
     SYNTAX "syntax" ENCODING "encoding" MEANING "meaning" READS "reads" WRITES "writes" IS "is" REQUIRES "requires"
-    MANUAL "manual" ONLY "only" LIKE "like" FOLDS "folds" ADDRESS "address"
+    MANUAL "manual" ONLY "only" NEW "new" LIKE "like" FOLDS "folds" ADDRESS "address"
 
     FOR "for" WHEN "when" UNLESS "unless" IN "in" TEMPLATE "template" INCLUDE "include" IMPLIES "implies"
     IF "if" AS "as" UNDEF "undef" NONE "none" DEF "def"

@@ -85,7 +85,8 @@ fn sole_successor(function: &mut Function, env: &Env, block: Block) -> Option<Bl
     Some(to)
 }
 
-fn join(function: &mut Function, env: &Env, block: Block, next: Block) {
+/// `block` ends with a jump to `next`, which nothing else leads to.
+pub(in crate::passes) fn join(function: &mut Function, env: &Env, block: Block, next: Block) {
     if let Some(jump) = function.first_terminator(env.target, block) {
         function.remove(jump);
     }

@@ -11,6 +11,7 @@ use super::use_fall_through;
 use crate::analysis::Analyses;
 use crate::mir::{Changed, Env, Function};
 use crate::support::Result;
+pub(super) use blocks::join;
 
 pub(crate) fn fold_branches(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     if function.layout.len() == 1 {

@@ -108,11 +108,12 @@ impl Layout {
         let can_push = |register: &PhysReg| {
             let can = |kind| function.find_action(target, kind, &[Operand::read(*register)]).is_some();
             self.is_entered && link.contains(register)
- || depth == self.entry_depth && can(ActionKind::Push) && can(ActionKind::Pop)
+                || depth == self.entry_depth && can(ActionKind::Push) && can(ActionKind::Pop)
         };
-        let (pushed, spilled): (Vec<_>, Vec<_>) =
-            saved.into_iter().partition(can_push);
-        if pushed.iter().chain(&spilled).any(|&saved| saved == link[1]) && (self.is_entered || function.uses_frame_pointer(target)) {
+        let (pushed, spilled): (Vec<_>, Vec<_>) = saved.into_iter().partition(can_push);
+        if pushed.iter().chain(&spilled).any(|&saved| saved == link[1])
+            && (self.is_entered || function.uses_frame_pointer(target))
+        {
             let position = pushed.iter().position(|&register| register == target.frame.frame_pointer);
             self.frame_pointer = Some(position.map_or(depth, |at| self.entry_depth + (at as i64 + 1) * self.word));
         }

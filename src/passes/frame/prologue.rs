@@ -3,7 +3,8 @@
 use super::{Layout, slots};
 use crate::description::{ActionKind, Opcode, PhysReg, Traits};
 use crate::mir::{
-    Access, At, Block, Cfi, Env, Function, Inst, InstFlags, Made, MemoryOperand, Object, Operand, Origin, StackObject, StackSlot,
+    Access, At, Block, Cfi, Env, Function, Inst, InstFlags, Made, MemoryOperand, Object, Operand, Origin, StackObject,
+    StackSlot,
 };
 use crate::passes::act;
 use crate::support::Result;
@@ -102,7 +103,8 @@ impl Writer<'_> {
 
     /// Makes as much of the frame as the action `enter` can.
     fn enter(&mut self, layout: &Layout) -> Result<()> {
-        let (target, first) = (self.env.target, if layout.spilled.is_empty() { layout.depth } else { layout.spill_depth });
+        let (target, first) =
+            (self.env.target, if layout.spilled.is_empty() { layout.depth } else { layout.spill_depth });
         let bytes = Some(first - layout.push_depth)
             .filter(|&bytes| self.function.find_action(target, ActionKind::Enter, &[Operand::Imm(bytes)]).is_some())
             .unwrap_or(0);
@@ -134,7 +136,8 @@ impl Writer<'_> {
         };
         let made = self.act(ActionKind::LeaveAndReturn, &[])?;
         self.describe_link(&made, Access::LOAD, layout);
-        let results: Vec<_> = self.function.registers(old).filter(|read| read.is_implicit() && !read.is_def()).collect();
+        let results: Vec<_> =
+            self.function.registers(old).filter(|read| read.is_implicit() && !read.is_def()).collect();
         for (result, &last) in results.into_iter().zip(made.last().into_iter().cycle()) {
             self.function.push_operand(last, Operand::Reg(result));
         }
@@ -147,7 +150,8 @@ impl Writer<'_> {
         let saves_link = |(_, object): &(StackSlot, &StackObject)| layout.pushed.contains(&object.saves);
         let slots = self.function.frame.objects.entries().filter(saves_link);
         let word = layout.word as u32;
-        let memory: Vec<_> = slots.map(|(slot, _)| MemoryOperand::new(access, Object::Slot(slot), word, word)).collect();
+        let memory: Vec<_> =
+            slots.map(|(slot, _)| MemoryOperand::new(access, Object::Slot(slot), word, word)).collect();
         for &inst in made {
             if self.env.target[self.function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
                 self.function.set_memory(inst, &memory);

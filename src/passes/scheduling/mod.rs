@@ -1,0 +1,8 @@
+//! The passes that reorder instructions within a block, and the graph of dependences that they share.
+
+mod aliasing;
+mod graph;
+mod packetizer;
+mod pairing;
+
+pub(crate) use packetizer::form_packets;
