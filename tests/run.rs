@@ -156,6 +156,16 @@ enum Origin {
     Scalars(u64),
 }
 
+impl Origin {
+    /// A `TARGETS:` line names the only targets that a file is for.
+    fn suits(&self, target: &Target) -> bool {
+        let Origin::File(path) = self else { return true };
+        let text = fs::read_to_string(path).unwrap();
+        let listed = text.lines().find_map(|line| Some(line.split_once(" TARGETS:")?.1));
+        listed.is_none_or(|names| names.split_whitespace().any(|name| name == target.name))
+    }
+}
+
 /// A program that is ready to be built for one target.
 struct Program {
     source: PathBuf,
@@ -170,7 +180,7 @@ fn main() {
     let mut trials = Vec::new();
     for target in TARGETS {
         let can_run = |name: &str| target.has_libc || FREESTANDING.iter().any(|start| name.starts_with(start));
-        for (name, origin) in origins().into_iter().filter(|(name, _)| can_run(name)) {
+        for (name, origin) in origins().into_iter().filter(|(name, origin)| can_run(name) && origin.suits(target)) {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run").join(target.name).join(&name);
             let program = Arc::new(OnceLock::new());
             for build in BUILDS {

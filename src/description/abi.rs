@@ -16,6 +16,8 @@ pub(crate) struct Convention {
     pub passing: Passing,
     /// A scalar of more bits is passed as the address of a copy.
     pub widest_direct: Option<u32>,
+    /// With these features, a vector of more bits travels in registers that the description lacks.
+    pub widest_vector: Option<(u32, Requirement)>,
 }
 
 bitflags::bitflags! {

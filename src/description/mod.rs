@@ -96,6 +96,8 @@ pub(crate) struct Description {
     pub rules_by_root: FxHashMap<(Op, Ty), Vec<RuleId>>,
     /// Where rules stand that are hidden on purpose, until an instruction is removed.
     pub fallbacks: Vec<Place>,
+    /// The rule of each `intrinsic` statement. Those of one name are tried as written.
+    pub intrinsics: Vec<(Box<str>, RuleId)>,
     pub actions: [Vec<Action>; ActionKind::COUNT],
 
     pub conventions: Vec<Convention>,

@@ -142,6 +142,8 @@ operators! {
         /// Keeps memory accesses on their side of it, and emits nothing.
         Barrier "barrier" LifetimeStart "lifetime_start" LifetimeEnd "lifetime_end"
         ReadRegister "read_register" WriteRegister "write_register" CallStart "call_start" CallEnd "call_end"
+        /// Whatever the description's `intrinsic` statement makes.
+        Intrinsic "intrinsic"
         /// A value of an illegal type, made of values of simpler types.
         Parts "parts"
     }

@@ -9,6 +9,9 @@ pub(crate) struct Ty(u32);
 
 const FLOAT: u32 = 1 << 15;
 const LANES_SHIFT: u32 = 16;
+const LANES: u32 = 0x7fff << LANES_SHIFT;
+/// Tells `bfloat` from `half`.
+const BRAIN: u32 = 1 << 31;
 
 impl Ty {
     pub const VOID: Ty = Ty(0);
@@ -17,8 +20,11 @@ impl Ty {
     pub const I16: Ty = Ty::int(16);
     pub const I32: Ty = Ty::int(32);
     pub const I64: Ty = Ty::int(64);
+    pub const F16: Ty = Ty::float(16);
+    pub const BF16: Ty = Ty(Ty::F16.0 | BRAIN);
     pub const F32: Ty = Ty::float(32);
     pub const F64: Ty = Ty::float(64);
+    pub const F80: Ty = Ty::float(80);
     pub const F128: Ty = Ty::float(128);
 
     pub const fn int(bits: u32) -> Ty {
@@ -36,17 +42,17 @@ impl Ty {
 
     /// A scalar is its own element.
     pub const fn element(self) -> Ty {
-        Ty(self.0 & ((1 << LANES_SHIFT) - 1))
+        Ty(self.0 & !LANES)
     }
 
     /// The same shape with other elements.
     pub const fn with_element(self, element: Ty) -> Ty {
-        element.vector(self.0 >> LANES_SHIFT)
+        Ty(element.element().0 | self.0 & LANES)
     }
 
     /// The same shape with integer elements.
     pub const fn as_int(self) -> Ty {
-        Ty(self.0 & !FLOAT)
+        Ty(self.0 & !(FLOAT | BRAIN))
     }
 
     /// A number that no other type has.
@@ -55,7 +61,7 @@ impl Ty {
     }
 
     pub const fn is_vector(self) -> bool {
-        self.0 >> LANES_SHIFT != 0
+        self.0 & LANES != 0
     }
 
     /// Whether the elements are floats.
@@ -68,7 +74,7 @@ impl Ty {
     }
 
     pub const fn lanes(self) -> u32 {
-        if self.is_vector() { self.0 >> LANES_SHIFT } else { 1 }
+        if self.is_vector() { (self.0 & LANES) >> LANES_SHIFT } else { 1 }
     }
 
     pub const fn element_bits(self) -> u32 {
@@ -83,14 +89,15 @@ impl Ty {
         self.bits().div_ceil(8)
     }
 
-    /// Reads `i32`, `f64` or `v4i32`.
+    /// Reads `i32`, `f64`, `bf16` or `v4i32`.
     pub fn parse(name: &str) -> Option<Ty> {
         let number = |digits: &str| digits.parse::<u32>().ok().filter(|n| (1..=4096).contains(n));
         match name.split_at_checked(1)? {
             ("i", bits) => number(bits).map(Ty::int),
             ("f", bits) => number(bits).map(Ty::float),
+            ("b", "f16") => Some(Ty::BF16),
             ("v", rest) => {
-                let (lanes, element) = rest.split_at(rest.find(['i', 'f'])?);
+                let (lanes, element) = rest.split_at(rest.find(['b', 'i', 'f'])?);
                 Some(Ty::parse(element)?.vector(number(lanes)?))
             }
             _ => None,
@@ -105,6 +112,9 @@ impl fmt::Display for Ty {
         }
         if self.is_vector() {
             write!(out, "v{}", self.lanes())?;
+        }
+        if self.element() == Ty::BF16 {
+            return out.write_str("bf16");
         }
         write!(out, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.element_bits())
     }

@@ -305,7 +305,9 @@ fn llc_accepts_every_instruction() {
         let stands_alone = |opcode: &Opcode| {
             let is_late = short.contains(opcode) || target[*opcode].operands.iter().any(|operand| operand.is_def);
             let names_block = target[*opcode].operands.iter().any(|operand| operand.kind == Kind::Block);
-            !(is_late && names_block || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
+            // Instructions whose names start so have no counterpart in LLVM.
+            let is_own = target[*opcode].name.starts_with("LOWR_");
+            !(is_own || is_late && names_block || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
         };
         for opcode in subject.described().filter(stands_alone) {
             let function = subject.function(GlobalId::default(), opcode, &[sampler.operands(opcode)]);

@@ -105,13 +105,13 @@ const HARMLESS_FUNCTION_ATTRIBUTES: &str = "allockind alloc-family allocsize all
     nocreateundeforpoison nodivergencesource noduplicate nofree noinline nomerge nooutline noprofile norecurse \
     nosanitize_bounds nosanitize_coverage nosync null_pointer_is_valid optdebug optforfuzzing prefer-vector-width \
     reciprocal-estimates skipprofile speculatable stack-protector-buffer-size tune-cpu uniform-work-group-size \
-    unsafe-fp-math vscale_range warn-stack-size willreturn writeonly correctly-rounded-divide-sqrt-fp-math";
+    unsafe-fp-math vscale_range warn-stack-size willreturn writeonly correctly-rounded-divide-sqrt-fp-math strictfp";
 
 const REFUSED_FUNCTION_ATTRIBUTES: &str = "ssp sspstrong sspreq safestack shadowcallstack probe-stack split-stack \
     speculative_load_hardening fn_ret_thunk_extern zero-call-used-regs patchable-function patchable-function-entry \
     patchable-function-prefix fentry-call mnop-mcount mrecord-mcount instrument-function-entry \
     instrument-function-exit instrument-function-entry-inlined instrument-function-exit-inlined function-instrument \
-    xray-instruction-threshold naked interrupt no_caller_saved_registers no_callee_saved_registers strictfp \
+    xray-instruction-threshold naked interrupt no_caller_saved_registers no_callee_saved_registers \
     use-soft-float no-realign-stack jumptable presplitcoroutine mips16 micromips long-call sign-return-address \
     branch-target-enforcement";
 

@@ -220,6 +220,12 @@ pub(crate) enum RmwOp {
     FSub,
     FMax,
     FMin,
+    FMaximum,
+    FMinimum,
+    UIncWrap,
+    UDecWrap,
+    USubCond,
+    USubSat,
 }
 
 /// From weak to strong, though neither of `Acquire` and `Release` implies the other.

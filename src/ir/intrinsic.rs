@@ -1,5 +1,7 @@
 //! The intrinsics that lowr knows.
 
+use super::{BinaryOp, CastOp, FloatPredicate};
+
 /// Arguments are those of LLVM's language reference. Those that it requires to be constants are `ConstantKind::Bits`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Intrinsic {
@@ -82,6 +84,33 @@ pub(crate) enum Intrinsic {
     PtrMask,
     /// `variable`
     ThreadLocalAddress,
+    /// A constrained intrinsic, without its metadata.
+    Strict(Strict),
+    Masked(Masked),
+    Vector(Vector),
+    /// `left, right, scale`
+    FixedPoint {
+        divides: bool,
+        is_signed: bool,
+        saturates: bool,
+    },
+    CarrylessMul,
+    /// Between a float and an `i16` with the bits of a `half`.
+    FromHalfBits,
+    ToHalfBits,
+    /// Asks whether a check is to stay; gives true.
+    Allow,
+    ReadCycleCounter,
+    ReadSteadyCounter,
+    /// `start, end`
+    ClearCache,
+    AddressOfReturnAddress,
+    /// The register's name is padded with zeros.
+    ReadRegister([u8; 4]),
+    /// `value`
+    WriteRegister([u8; 4]),
+    /// One that only a target can know: an index into `Module::other_intrinsics`.
+    Other(u16),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -156,4 +185,63 @@ pub(crate) enum Math {
     Modf,
     /// Gives `{ sine, cosine }`.
     Sincos,
+}
+
+/// What a constrained intrinsic computes. It does so where it stands, in the rounding mode of that moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Strict {
+    Binary(BinaryOp),
+    Cast(CastOp),
+    Math(Math),
+    Compare(FloatPredicate),
+    /// Raises the invalid exception for a quiet NaN too.
+    CompareSignalling(FloatPredicate),
+}
+
+/// Accesses to the lanes that a mask chooses. The alignment is that of the pointer parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Masked {
+    /// `address, mask, otherwise`; with a vector of addresses, a gather.
+    Load,
+    /// `value, address, mask`; with a vector of addresses, a scatter.
+    Store,
+    /// As `Load` and `Store`, with the chosen lanes side by side in memory.
+    ExpandLoad,
+    CompressStore,
+    /// `value, mask, otherwise`
+    Compress,
+}
+
+/// Operations that rearrange lanes. A matrix is a vector of its columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Vector {
+    Reverse,
+    /// `first, second, start`; a negative start counts from the end of `first`.
+    Splice,
+    /// `first, second, count`
+    SpliceRight,
+    /// `vector, start`
+    Extract,
+    /// `vector, part, start`
+    Insert,
+    Interleave,
+    Deinterleave,
+    /// Gives the lanes' numbers.
+    Steps,
+    /// `first, end`; gives whether `first` plus each lane's number is below `end`.
+    ActiveLanes,
+    /// `vector, zero_is_poison`
+    FirstSetLane,
+    /// `vector, mask, otherwise`
+    LastActive,
+    /// `sums, terms`
+    PartialSum,
+    /// `matrix, rows, columns`
+    Transpose,
+    /// `left, right, rows, inner, columns`
+    Product,
+    /// `address, stride, volatile, rows, columns`
+    LoadMatrix,
+    /// `matrix, address, stride, volatile, rows, columns`
+    StoreMatrix,
 }

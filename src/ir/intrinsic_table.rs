@@ -1,9 +1,12 @@
 //! The name and signature of each intrinsic.
 //!
 //! A signature is `result:parameters`, with one letter for each. Capitals relate to the *overloaded* type, which is
-//! that of the first parameter written `T`, `I`, `W`, `F` or `Q`. `describe` says what each letter stands for.
+//! that of the first parameter written `T`, `I`, `W`, `F`, `Q` or `U`. `describe` says what each letter stands for.
 
-use super::{Intrinsic, Math, Reduction, Scalar, Shape, Type, Types};
+use super::{
+    BinaryOp, CastOp, FloatPredicate, Intrinsic, Masked, Math, Reduction, Scalar, Shape, Strict, Type, Types, Vector,
+};
+use std::cmp::Ordering;
 
 #[derive(Debug)]
 pub(super) struct Entry {
@@ -20,6 +23,17 @@ const fn entry(name: &'static str, intrinsic: Intrinsic, signature: &'static str
 /// The signature leaves out `metadata` parameters.
 const fn hint(name: &'static str, signature: &'static str) -> Entry {
     Entry { name, intrinsic: None, signature }
+}
+
+const fn fixed_point(name: &'static str, divides: bool, is_signed: bool, saturates: bool) -> Entry {
+    entry(name, Intrinsic::FixedPoint { divides, is_signed, saturates }, "I:IIc")
+}
+
+/// The signature leaves out the rounding mode, the treatment of exceptions and the predicate.
+macro_rules! strict {
+    ($name:literal, $kind:expr, $signature:literal) => {
+        entry(concat!("llvm.experimental.constrained.", $name), Intrinsic::Strict($kind), $signature)
+    };
 }
 
 static TABLE: &[Entry] = &[
@@ -143,6 +157,102 @@ static TABLE: &[Entry] = &[
     entry("llvm.is.constant", Intrinsic::IsConstant, "1:T"),
     entry("llvm.ptrmask", Intrinsic::PtrMask, "Q:QJ"),
     entry("llvm.threadlocal.address", Intrinsic::ThreadLocalAddress, "Q:Q"),
+    entry("llvm.masked.load", Intrinsic::Masked(Masked::Load), "U:pBU"),
+    entry("llvm.masked.gather", Intrinsic::Masked(Masked::Load), "U:qBU"),
+    entry("llvm.masked.store", Intrinsic::Masked(Masked::Store), "v:UpB"),
+    entry("llvm.masked.scatter", Intrinsic::Masked(Masked::Store), "v:UqB"),
+    entry("llvm.masked.expandload", Intrinsic::Masked(Masked::ExpandLoad), "U:pBU"),
+    entry("llvm.masked.compressstore", Intrinsic::Masked(Masked::CompressStore), "v:UpB"),
+    entry("llvm.experimental.vector.compress", Intrinsic::Masked(Masked::Compress), "U:UBU"),
+    entry("llvm.vector.reverse", Intrinsic::Vector(Vector::Reverse), "U:U"),
+    entry("llvm.experimental.vector.reverse", Intrinsic::Vector(Vector::Reverse), "U:U"),
+    entry("llvm.vector.splice", Intrinsic::Vector(Vector::Splice), "U:UUc"),
+    entry("llvm.vector.splice.left", Intrinsic::Vector(Vector::Splice), "U:UUc"),
+    entry("llvm.vector.splice.right", Intrinsic::Vector(Vector::SpliceRight), "U:UUc"),
+    entry("llvm.vector.extract", Intrinsic::Vector(Vector::Extract), "V:Uc"),
+    entry("llvm.vector.insert", Intrinsic::Vector(Vector::Insert), "U:UVc"),
+    entry("llvm.vector.interleave2", Intrinsic::Vector(Vector::Interleave), "2:UU"),
+    entry("llvm.vector.deinterleave2", Intrinsic::Vector(Vector::Deinterleave), "H:U"),
+    entry("llvm.stepvector", Intrinsic::Vector(Vector::Steps), "N:"),
+    entry("llvm.get.active.lane.mask", Intrinsic::Vector(Vector::ActiveLanes), "M:II"),
+    entry("llvm.experimental.cttz.elts", Intrinsic::Vector(Vector::FirstSetLane), "i:Nb"),
+    entry("llvm.experimental.vector.extract.last.active", Intrinsic::Vector(Vector::LastActive), "e:UBe"),
+    entry("llvm.vector.partial.reduce.add", Intrinsic::Vector(Vector::PartialSum), "I:IV"),
+    entry("llvm.matrix.transpose", Intrinsic::Vector(Vector::Transpose), "U:Ucc"),
+    entry("llvm.matrix.multiply", Intrinsic::Vector(Vector::Product), "V:UVccc"),
+    entry("llvm.matrix.column.major.load", Intrinsic::Vector(Vector::LoadMatrix), "A:pibcc"),
+    entry("llvm.matrix.column.major.store", Intrinsic::Vector(Vector::StoreMatrix), "v:Upibcc"),
+    fixed_point("llvm.smul.fix", false, true, false),
+    fixed_point("llvm.smul.fix.sat", false, true, true),
+    fixed_point("llvm.umul.fix", false, false, false),
+    fixed_point("llvm.umul.fix.sat", false, false, true),
+    fixed_point("llvm.sdiv.fix", true, true, false),
+    fixed_point("llvm.sdiv.fix.sat", true, true, true),
+    fixed_point("llvm.udiv.fix", true, false, false),
+    fixed_point("llvm.udiv.fix.sat", true, false, true),
+    entry("llvm.clmul", Intrinsic::CarrylessMul, "I:II"),
+    entry("llvm.convert.from.fp16", Intrinsic::FromHalfBits, "f:6"),
+    entry("llvm.convert.to.fp16", Intrinsic::ToHalfBits, "6:f"),
+    entry("llvm.allow.runtime.check", Intrinsic::Allow, "1:"),
+    entry("llvm.allow.ubsan.check", Intrinsic::Allow, "1:c"),
+    entry("llvm.experimental.widenable.condition", Intrinsic::Allow, "1:"),
+    entry("llvm.readcyclecounter", Intrinsic::ReadCycleCounter, "i:"),
+    entry("llvm.readsteadycounter", Intrinsic::ReadSteadyCounter, "i:"),
+    entry("llvm.clear_cache", Intrinsic::ClearCache, "v:pp"),
+    entry("llvm.addressofreturnaddress", Intrinsic::AddressOfReturnAddress, "p:"),
+    entry("llvm.stackaddress", Intrinsic::StackSave, "p:"),
+    entry("llvm.read_register", Intrinsic::ReadRegister([0; 4]), "i:"),
+    entry("llvm.read_volatile_register", Intrinsic::ReadRegister([0; 4]), "i:"),
+    entry("llvm.write_register", Intrinsic::WriteRegister([0; 4]), "v:i"),
+    strict!("fadd", Strict::Binary(BinaryOp::FAdd), "F:FF"),
+    strict!("fsub", Strict::Binary(BinaryOp::FSub), "F:FF"),
+    strict!("fmul", Strict::Binary(BinaryOp::FMul), "F:FF"),
+    strict!("fdiv", Strict::Binary(BinaryOp::FDiv), "F:FF"),
+    strict!("frem", Strict::Binary(BinaryOp::FRem), "F:FF"),
+    strict!("fptrunc", Strict::Cast(CastOp::FpTrunc), "D:F"),
+    strict!("fpext", Strict::Cast(CastOp::FpExt), "E:F"),
+    strict!("fptosi", Strict::Cast(CastOp::FpToSi), "J:F"),
+    strict!("fptoui", Strict::Cast(CastOp::FpToUi), "J:F"),
+    strict!("sitofp", Strict::Cast(CastOp::SiToFp), "G:I"),
+    strict!("uitofp", Strict::Cast(CastOp::UiToFp), "G:I"),
+    strict!("fcmp", Strict::Compare(FloatPredicate::False), "B:FF"),
+    strict!("fcmps", Strict::CompareSignalling(FloatPredicate::False), "B:FF"),
+    strict!("sqrt", Strict::Math(Math::Sqrt), "F:F"),
+    strict!("floor", Strict::Math(Math::Floor), "F:F"),
+    strict!("ceil", Strict::Math(Math::Ceil), "F:F"),
+    strict!("trunc", Strict::Math(Math::Trunc), "F:F"),
+    strict!("rint", Strict::Math(Math::Rint), "F:F"),
+    strict!("nearbyint", Strict::Math(Math::Nearbyint), "F:F"),
+    strict!("round", Strict::Math(Math::Round), "F:F"),
+    strict!("roundeven", Strict::Math(Math::Roundeven), "F:F"),
+    strict!("sin", Strict::Math(Math::Sin), "F:F"),
+    strict!("cos", Strict::Math(Math::Cos), "F:F"),
+    strict!("tan", Strict::Math(Math::Tan), "F:F"),
+    strict!("asin", Strict::Math(Math::Asin), "F:F"),
+    strict!("acos", Strict::Math(Math::Acos), "F:F"),
+    strict!("atan", Strict::Math(Math::Atan), "F:F"),
+    strict!("sinh", Strict::Math(Math::Sinh), "F:F"),
+    strict!("cosh", Strict::Math(Math::Cosh), "F:F"),
+    strict!("tanh", Strict::Math(Math::Tanh), "F:F"),
+    strict!("exp", Strict::Math(Math::Exp), "F:F"),
+    strict!("exp2", Strict::Math(Math::Exp2), "F:F"),
+    strict!("log", Strict::Math(Math::Log), "F:F"),
+    strict!("log2", Strict::Math(Math::Log2), "F:F"),
+    strict!("log10", Strict::Math(Math::Log10), "F:F"),
+    strict!("minnum", Strict::Math(Math::Minnum), "F:FF"),
+    strict!("maxnum", Strict::Math(Math::Maxnum), "F:FF"),
+    strict!("minimum", Strict::Math(Math::Minimum), "F:FF"),
+    strict!("maximum", Strict::Math(Math::Maximum), "F:FF"),
+    strict!("atan2", Strict::Math(Math::Atan2), "F:FF"),
+    strict!("pow", Strict::Math(Math::Pow), "F:FF"),
+    strict!("fma", Strict::Math(Math::Fma), "F:FFF"),
+    strict!("fmuladd", Strict::Math(Math::Fmuladd), "F:FFF"),
+    strict!("lround", Strict::Math(Math::Lround), "J:F"),
+    strict!("llround", Strict::Math(Math::Llround), "J:F"),
+    strict!("lrint", Strict::Math(Math::Lrint), "J:F"),
+    strict!("llrint", Strict::Math(Math::Llrint), "J:F"),
+    strict!("powi", Strict::Math(Math::Powi), "F:Fi"),
+    strict!("ldexp", Strict::Math(Math::Ldexp), "F:FJ"),
     hint("llvm.assume", "v:1"),
     hint("llvm.donothing", "v:"),
     hint("llvm.sideeffect", "v:"),
@@ -155,9 +265,11 @@ static TABLE: &[Entry] = &[
     hint("llvm.invariant.start", "p:ip"),
     hint("llvm.invariant.end", "v:pip"),
     hint("llvm.fake.use", "v:T"),
+    hint("llvm.pseudoprobe", "v:iiii"),
+    hint("llvm.codeview.annotation", "v:"),
 ];
 
-pub(super) fn names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     TABLE.iter().map(|entry| entry.name)
 }
 
@@ -178,7 +290,7 @@ impl Entry {
         if letters.len() != arguments.len() {
             return Err(format!("takes {} arguments, not {}", letters.len(), arguments.len()));
         }
-        let overloaded = letters.iter().position(|letter| b"TIWFQ".contains(letter));
+        let overloaded = letters.iter().position(|letter| b"TIWFQU".contains(letter));
         let overloaded = overloaded.map_or(Type::Void, |at| arguments[at].0);
         for (number, (&letter, &(ty, is_number))) in (1..).zip(letters.iter().zip(arguments)) {
             if !fits(types, letter, ty, overloaded) || (matches!(letter, b'b' | b'c') && !is_number) {
@@ -206,11 +318,31 @@ fn fits(types: Types, letter: u8, ty: Type, overloaded: Type) -> bool {
         (b'W', Some(Scalar::Int(bits))) => is_overloaded && bits % 16 == 0,
         (b'J', Some(Scalar::Int(_))) | (b'K', Some(Scalar::Int(2..))) | (b'B', Some(Scalar::Int(1))) => has_its_lanes,
         (b'e', _) => matches!(overloaded, Type::Vector(_, lane) if ty == lane.into()),
+        (b'6', _) => ty == Type::Int(16),
+        (b'f', _) => matches!(ty, Type::Float(_)),
+        (b'q', Some(Scalar::Ptr(_))) | (b'G', Some(Scalar::Float(_))) => has_its_lanes,
+        (b'D' | b'E', Some(Scalar::Float(own))) => {
+            let order = if letter == b'D' { Ordering::Less } else { Ordering::Greater };
+            has_its_lanes
+                && matches!(overloaded.scalar(), Some(Scalar::Float(from)) if own.bits().cmp(&from.bits()) == order)
+        }
+        (b'A', _) | (b'N', Some(Scalar::Int(_))) | (b'M', Some(Scalar::Int(1))) => ty.lanes().is_some(),
+        (b'U', _) => is_overloaded && ty.lanes().is_some(),
+        (b'V', _) => ty.lanes().is_some() && ty.scalar() == overloaded.scalar(),
+        (b'2', _) => is_twice(ty, overloaded),
+        (b'H', _) => {
+            let Type::Aggregate(id) = ty else { return false };
+            types.field(id, 0).is_some_and(|half| is_twice(overloaded, half.ty) && is_pair(types, ty, half.ty, b'T'))
+        }
         (b'O', _) => is_pair(types, ty, overloaded, b'B'),
         (b'X', _) => is_pair(types, ty, overloaded, b'J'),
         (b'P', _) => is_pair(types, ty, overloaded, b'T'),
         _ => false,
     }
+}
+
+fn is_twice(whole: Type, half: Type) -> bool {
+    matches!((whole, half), (Type::Vector(all, a), Type::Vector(some, b)) if a == b && all % 2 == 0 && all / 2 == some)
 }
 
 fn is_pair(types: Types, ty: Type, overloaded: Type, second_letter: u8) -> bool {
@@ -236,6 +368,19 @@ fn describe(letter: u8) -> &'static str {
         b'K' => "an integer of at least 2 bits for each lane",
         b'B' => "an `i1` for each lane",
         b'e' => "an element of its vector",
+        b'6' => "an `i16`",
+        b'f' => "a floating-point scalar",
+        b'q' => "a pointer for each lane",
+        b'G' => "a floating-point value for each lane",
+        b'D' => "a narrower floating-point value for each lane",
+        b'E' => "a wider floating-point value for each lane",
+        b'A' => "a vector",
+        b'N' => "a vector of integers",
+        b'M' => "a vector of `i1`",
+        b'U' => "a vector of the operands' type",
+        b'V' => "a vector of the same elements",
+        b'2' => "a vector twice as long",
+        b'H' => "two vectors half as long",
         b'O' => "`{ T, i1 }`",
         b'X' => "`{ T, integer }`",
         b'P' => "`{ T, T }`",

@@ -21,7 +21,8 @@ pub(crate) use call::{AsmId, Call, CallId, CallingConvention, InlineAsm, Paramet
 pub(crate) use instruction::{
     Access, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering, RmwOp, SyncScope,
 };
-pub(crate) use intrinsic::{Intrinsic, Math, Reduction};
+pub(crate) use intrinsic::{Intrinsic, Masked, Math, Reduction, Strict, Vector};
+pub(crate) use intrinsic_table::names as intrinsic_names;
 pub(crate) use layout::{Align, DataLayout};
 pub(crate) use module::{
     Address, BlockAddress, BlockAddressId, Comdat, ComdatId, Function, Global, GlobalId, GlobalKind, Initializer,

@@ -4,6 +4,7 @@
 //! formulas they are.
 
 use super::SelectHooks;
+use super::control::Values;
 use super::graph::{Detail, Graph, Node, Operation, Placement, Value};
 use super::legalise::{Form, Legality};
 use crate::description::{Description, Features, Op, PhysReg, Ty};
@@ -28,6 +29,8 @@ pub(crate) struct Builder<'a> {
     pub(super) block: Block,
     pub(super) epoch: u32,
     pub(super) origin: Origin,
+    /// See `scratch`.
+    scratch: Value,
     depth: u32,
     error: Option<Diagnostic>,
 }
@@ -77,6 +80,7 @@ impl<'a> Builder<'a> {
             block,
             epoch: 0,
             origin,
+            scratch: Value::NONE,
             depth: 0,
             error: None,
         }
@@ -202,6 +206,17 @@ impl<'a> Builder<'a> {
         self.add_floating(operation)
     }
 
+    /// A scalar of any width from its words, which are zero-extended and start with the lowest.
+    pub(super) fn wide_constant(&mut self, ty: Ty, words: &[u64]) -> Value {
+        let first = words.first().copied().unwrap_or(0) as i64;
+        let filler = |at: usize| (first >> 63) as u64 & low_bits(ty.bits().saturating_sub(64 * at as u32));
+        let is_small = (1..ty.bits().div_ceil(64) as usize).all(|at| words.get(at).copied().unwrap_or(0) == filler(at));
+        let Some((part, count)) = self.part_types(ty).filter(|_| !is_small) else { return self.constant(ty, first) };
+        let words_of = |index: usize| words.chunks(part.bits().div_ceil(64) as usize).nth(index).unwrap_or_default();
+        let parts: Values = (0..count).map(|index| self.wide_constant(part, words_of(index))).collect();
+        self.assemble(ty, &parts)
+    }
+
     /// The constant whose low `bits` are set, for a type of any width.
     pub(super) fn low_mask(&mut self, ty: Ty, bits: u32) -> Value {
         if bits < 64 || ty.element_bits() <= 64 {
@@ -254,6 +269,14 @@ impl<'a> Builder<'a> {
         let slot =
             self.function.frame.allocate(SlotKind::Local, size.into(), alignment.min(self.target.frame.alignment));
         self.slot_address(slot)
+    }
+
+    /// The address of 16 aligned bytes that all expansions share, each only until it ends or asks for another.
+    pub fn scratch(&mut self) -> Value {
+        if self.scratch == Value::NONE {
+            self.scratch = self.temporary(16, 16);
+        }
+        self.scratch
     }
 
     /// What a physical register holds at this point.

@@ -4,7 +4,7 @@
 //! nowhere, and each user folds them or makes them anew. A comparison is only ever an argument of a branch, a select
 //! or an extension. A value of an illegal type is a floating `Parts` node, which no legal node refers to.
 
-use crate::description::{Cond, MaskId, Op, PhysReg, Ty};
+use crate::description::{Cond, MaskId, Op, PhysReg, RuleId, Ty};
 use crate::mir::{Block, Constant, MemoryOperand, Origin, StackSlot, Symbol};
 use crate::support::{IndexVec, Slice, index_type};
 use rustc_hash::FxHashMap;
@@ -35,6 +35,8 @@ pub(crate) enum Detail {
     Transfer(u32),
     /// A phi's latest entry in `Graph::incoming`.
     Incoming(u32),
+    /// What makes an intrinsic.
+    Rule(RuleId),
     /// More parts than `args` can hold, in `Graph::lists`.
     List(Slice),
 }

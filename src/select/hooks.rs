@@ -1,7 +1,7 @@
-//! What selection asks of a target whose calling convention is too irregular for its description.
+//! What selection asks of a target that is too irregular for its description.
 
-use super::{ArgumentsUsed, Builder, Value};
-use crate::description::{PhysReg, Ty};
+use super::{ArgumentsUsed, Builder, Value, Values};
+use crate::description::{Cond, Op, PhysReg, Ty};
 
 /// The defaults serve a machine whose `va_list` is a pointer that walks over the arguments in memory.
 pub(crate) trait SelectHooks: Sync {
@@ -21,6 +21,29 @@ pub(crate) trait SelectHooks: Sync {
 
     fn va_arg(&self, builder: &mut Builder, list: Value, ty: Ty) -> Value {
         builder.next_stack_argument(list, ty)
+    }
+
+    /// An operation on scalar floats that no rule covers, if the machine has a way that beats a library call.
+    fn float_operation(&self, _builder: &mut Builder, _op: Op, _ty: Ty, _arguments: &[Value]) -> Option<Value> {
+        None
+    }
+
+    fn float_comparison(&self, _builder: &mut Builder, _cond: Cond, _a: Value, _b: Value) -> Option<Value> {
+        None
+    }
+
+    /// Leaves a result on a stack of registers, under the `earlier` ones that are there already.
+    fn push_result(&self, builder: &mut Builder, value: Value, _earlier: u8) {
+        self.pop_result(builder, builder[value].ty);
+    }
+
+    fn pop_result(&self, builder: &mut Builder, ty: Ty) -> Value {
+        builder.refuse(ty, format!("{} has no stack of registers to return {ty} on", builder.target.name))
+    }
+
+    /// The results of an intrinsic that is more than one `intrinsic` statement can say.
+    fn intrinsic(&self, _builder: &mut Builder, _name: &str, _arguments: &[Value]) -> Option<Values> {
+        None
     }
 
     /// The size of a `va_list` in bytes.

@@ -8,6 +8,7 @@ mod builder;
 mod calls;
 mod combine;
 mod control;
+mod described;
 mod graph;
 mod hooks;
 mod legalise;
@@ -19,6 +20,7 @@ mod views;
 
 pub(crate) use builder::Builder;
 pub(crate) use calls::ArgumentsUsed;
+pub(crate) use control::Values;
 pub(crate) use graph::Value;
 pub(crate) use hooks::SelectHooks;
 pub(crate) use views::View;

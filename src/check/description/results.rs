@@ -54,6 +54,9 @@ pub(super) fn check(target: &Description, report: &mut TargetReport) {
                 continue;
             }
             None if !requires.is_met(requires.on) => "it uses an instruction that is never available",
+            None if target.exprs.nodes[target[rule].pattern].kind == ExprKind::Op(Op::Intrinsic) => {
+                "an intrinsic has no meaning to compare with"
+            }
             None if names_symbol(target, rule) => NEEDS_LINKER,
             None => "no input was found that selects it",
         };

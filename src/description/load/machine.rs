@@ -127,7 +127,7 @@ impl Loader<'_> {
     }
 
     pub(super) fn convention(&mut self, keyword: Token) -> Result<()> {
-        const CLAUSES: &str = "arguments results slot preserves passes widest_direct";
+        const CLAUSES: &str = "arguments results slot preserves passes widest_direct widest_vector";
         let names = self.long_names(&[Word::IF])?.into_iter().map(|name| self.text(name).into()).collect();
         let requires = self.optional_requirement()?;
         let mut convention = Convention { names, requires, slot: 1, ..Convention::default() };
@@ -139,6 +139,9 @@ impl Loader<'_> {
                 "slot" => convention.slot = loader.power_of_two()?,
                 "preserves" => preserves = Some(loader.mask_name()?),
                 "passes" => convention.passing |= loader.passing()?,
+                "widest_vector" => {
+                    convention.widest_vector = Some((loader.short_number()?.into(), loader.optional_requirement()?));
+                }
                 "widest_direct" => convention.widest_direct = Some(loader.short_number()?.into()),
                 _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
             }
@@ -162,7 +165,9 @@ impl Loader<'_> {
     fn typed_registers(&mut self) -> Result<RegisterList> {
         let types = self.types();
         self.expect(Word::IN)?;
-        Ok(RegisterList { types, registers: self.register_list()? })
+        let memory = self.words.intern("memory");
+        let registers = if self.eat(memory) { Vec::new() } else { self.register_list()? };
+        Ok(RegisterList { types, registers })
     }
 
     pub(super) fn frame(&mut self) -> Result<()> {

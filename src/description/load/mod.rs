@@ -131,6 +131,7 @@ impl Loader<'_> {
             Word::DEFINE => self.define(),
             Word::RULE => self.rule(keyword, None),
             Word::FALLBACK => self.fallback(keyword),
+            Word::INTRINSIC => self.intrinsic(keyword),
             Word::ACTION => self.action(),
             Word::CONVENTION => self.convention(keyword),
             Word::FRAME => self.frame(),

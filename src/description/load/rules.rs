@@ -22,8 +22,12 @@ pub(super) struct Rank {
 /// Who tries a rule.
 #[derive(Clone, Copy)]
 pub(super) enum Owner {
-    Root { is_derived: bool },
+    Root {
+        is_derived: bool,
+    },
     Composite(CompositeId),
+    /// Whoever calls it by name.
+    Intrinsic,
 }
 
 fn operand_count(kind: ActionKind) -> usize {
@@ -59,6 +63,43 @@ impl Loader<'_> {
         self.rule(keyword, None)?;
         self.target.fallbacks.push(keyword.place());
         Ok(())
+    }
+
+    /// Reads `"name"(a: v4i32, n: imm8): i32 => recipe`.
+    pub(super) fn intrinsic(&mut self, keyword: Token) -> Result<()> {
+        let name: Box<str> = self.string()?.into();
+        self.parenthesised(Self::intrinsic_parameter)?;
+        if self.locals.len() > 3 {
+            return Err(self.error(keyword, "an intrinsic has at most three parameters"));
+        }
+        let mut result = Ty::VOID;
+        if self.eat(Word::COLON) {
+            let token = self.next();
+            result = self.type_of(token.word).ok_or_else(|| self.expected(token, "a type"))?;
+        }
+        let exprs = &mut self.target.exprs;
+        let parameters: Vec<_> =
+            self.locals.iter().map(|local| exprs.push(ExprKind::Var(local.slot), local.ty, &[])).collect();
+        let pattern = exprs.push(ExprKind::Op(Op::Intrinsic), result, &parameters);
+        let recipe = self.recipe(Goal::Value(result))?;
+        self.target.intrinsics.push((name, self.target.rules.next_id()));
+        self.add_rule(keyword.place(), pattern, recipe, Owner::Intrinsic);
+        Ok(())
+    }
+
+    fn intrinsic_parameter(&mut self) -> Result<()> {
+        let name = self.name()?;
+        self.expect(Word::COLON)?;
+        let token = self.next();
+        let (kind, ty) = match self.words[token.word].kind {
+            Some(kind @ Kind::Immediate(_)) => (kind, Ty::VOID),
+            Some(kind @ Kind::Composite(id)) if self.target[id].address.is_some() => (kind, self.target.pointer),
+            _ => {
+                let ty = self.type_of(token.word);
+                (Kind::Any, ty.ok_or_else(|| self.expected(token, "a type, an immediate or an address"))?)
+            }
+        };
+        self.add_local(name, kind, ty).map(drop)
     }
 
     fn pattern(&mut self, composite: Option<CompositeId>) -> Result<ExprId> {
@@ -161,6 +202,7 @@ impl Loader<'_> {
         let rule = self.ranks.push(rank);
         match (owner, self.root_of(pattern)) {
             (Owner::Composite(composite), _) => self.target.composites[composite].rules.push(rule),
+            (Owner::Intrinsic, _) => {}
             (_, root) => {
                 root.into_iter().for_each(|root| self.target.rules_by_root.entry(root).or_default().push(rule))
             }

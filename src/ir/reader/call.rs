@@ -6,8 +6,8 @@ use super::{Operation, Parser};
 use crate::ir::attributes::{self, Class};
 use crate::ir::intrinsic_table::{self, Entry};
 use crate::ir::{
-    Address, AsmId, Call, ConstantKind, Flags, FunctionAttributes, FunctionFlags, InlineAsm, Intrinsic, Op, Parameter,
-    ParameterFlags, Symbol, Tail, Type, Value,
+    Address, AsmId, Call, ConstantKind, Flags, FunctionAttributes, FunctionFlags, InlineAsm, Intrinsic, Masked, Op,
+    Parameter, ParameterFlags, Strict, Symbol, Tail, Type, Value,
 };
 use crate::support::{Result, Slice};
 use smallvec::SmallVec;
@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 enum Callee {
     Value(Value),
     Intrinsic(&'static Entry),
+    OtherIntrinsic(u16),
     Asm(AsmId),
 }
 
@@ -34,7 +35,7 @@ impl Parser<'_> {
         let stated = if self.input.eat(b'(') { Some(self.stated_parameters()?) } else { None };
         let (at, callee) = (self.input.at, self.callee()?);
         let is_hint = matches!(callee, Callee::Intrinsic(entry) if entry.intrinsic.is_none());
-        let parameters = self.arguments(is_hint)?;
+        let (parameters, metadata) = self.arguments(matches!(callee, Callee::Intrinsic(_)))?;
         let fixed_arguments = stated.map_or(Ok(None), |stated| self.fixed_arguments(&stated, parameters, at))?;
         let mut call = Call { convention, tail, flags: self.call_attributes()?, result, fixed_arguments, parameters };
         if self.input.peek() == b'[' {
@@ -51,8 +52,9 @@ impl Parser<'_> {
                 Op::Call(id)
             }
             Callee::Asm(asm) => Op::InlineAsm(asm, id),
+            Callee::OtherIntrinsic(index) => Op::Intrinsic(Intrinsic::Other(index), id),
             Callee::Intrinsic(entry) => match self.intrinsic_call(entry, &mut call, at)? {
-                Some(intrinsic) => Op::Intrinsic(intrinsic, id),
+                Some(intrinsic) => Op::Intrinsic(self.with_metadata(intrinsic, metadata, at)?, id),
                 None => return Ok((Operation::new(Op::Call(id), result.ty), false)),
             },
         };
@@ -105,7 +107,11 @@ impl Parser<'_> {
         {
             self.input = after;
             let entry = self.module.tables.intrinsics.get(&*name).copied().or_else(|| intrinsic_table::find(&name));
-            return entry.map(Callee::Intrinsic).ok_or_else(|| {
+            let other = || {
+                let index = self.module.other_intrinsics.iter().position(|known| *known.as_bytes() == *name)?;
+                index.try_into().ok().map(Callee::OtherIntrinsic)
+            };
+            return entry.map(Callee::Intrinsic).or_else(other).ok_or_else(|| {
                 let error = self.input.token_error(at, "is not an intrinsic that lowr knows");
                 error.suggesting(&shown(&name), intrinsic_table::names())
             });
@@ -127,11 +133,13 @@ impl Parser<'_> {
         Ok(self.body.inline_asm.push(InlineAsm { template, constraints }))
     }
 
-    fn arguments(&mut self, allows_metadata: bool) -> Result<Slice> {
-        let start = self.body.parameters.len();
+    /// Also gives the place of the first metadata argument.
+    fn arguments(&mut self, allows_metadata: bool) -> Result<(Slice, Option<usize>)> {
+        let (start, mut metadata) = (self.body.parameters.len(), None);
         self.input.expect(b'(')?;
         self.list(b')', |parser| {
             if allows_metadata && parser.input.eat_word(b"metadata") {
+                metadata.get_or_insert(parser.input.at);
                 return parser.input.skip_item();
             }
             if parser.input.peek() == b'.' {
@@ -141,7 +149,7 @@ impl Parser<'_> {
             parser.body.parameters.push(parameter);
             parser.operand(parameter.ty)
         })?;
-        Ok(Slice::since(&self.body.parameters, start))
+        Ok((Slice::since(&self.body.parameters, start), metadata))
     }
 
     fn call_attributes(&mut self) -> Result<FunctionFlags> {
@@ -180,6 +188,29 @@ impl Parser<'_> {
         }
     }
 
+    /// Fills in the predicate or the register that an intrinsic's first metadata argument names.
+    fn with_metadata(&self, intrinsic: Intrinsic, metadata: Option<usize>, at: usize) -> Result<Intrinsic> {
+        let text = || self.metadata_string(metadata?);
+        let predicate = || {
+            let found = text().and_then(|word| super::operation::float_predicate(&word));
+            found.ok_or_else(|| self.input.token_error(at, "needs a predicate, such as `metadata !\"oeq\"`"))
+        };
+        let register = || {
+            let name = text().filter(|name| name.len() <= 4);
+            let padded = name.map(|name| std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)));
+            padded.ok_or_else(|| self.input.token_error(at, "needs the name of a register"))
+        };
+        Ok(match intrinsic {
+            Intrinsic::Strict(Strict::Compare(_)) => Intrinsic::Strict(Strict::Compare(predicate()?)),
+            Intrinsic::Strict(Strict::CompareSignalling(_)) => {
+                Intrinsic::Strict(Strict::CompareSignalling(predicate()?))
+            }
+            Intrinsic::ReadRegister(_) => Intrinsic::ReadRegister(register()?),
+            Intrinsic::WriteRegister(_) => Intrinsic::WriteRegister(register()?),
+            other => other,
+        })
+    }
+
     /// Checks the call against the intrinsic's signature and drops the arguments that mean nothing to a back end.
     fn intrinsic_call(&mut self, entry: &Entry, call: &mut Call, at: usize) -> Result<Option<Intrinsic>> {
         let stack = &mut self.scratch.stack;
@@ -187,6 +218,12 @@ impl Parser<'_> {
             Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) if stack.len() == 2 => {
                 stack.remove(0);
                 call.parameters.start += 1;
+            }
+            // Older IR has the alignment as an argument. Assuming none is always right.
+            Some(Intrinsic::Masked(kind @ (Masked::Load | Masked::Store))) if stack.len() == 4 => {
+                let at = if kind == Masked::Load { 1 } else { 2 };
+                stack.remove(at);
+                self.body.parameters[call.parameters.range()][at..].rotate_left(1);
             }
             Some(Intrinsic::Identity) => stack.truncate(1),
             Some(Intrinsic::Expect) => stack.truncate(2),

@@ -158,7 +158,7 @@ impl Parser<'_> {
         let at = self.input.at;
         let ty = match op {
             RmwOp::Xchg => self.typed_operand()?,
-            RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => {
+            RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin | RmwOp::FMaximum | RmwOp::FMinimum => {
                 self.operand_such_that("a floating-point type", holds_floats)?
             }
             _ => self.operand_such_that("an integer type", holds_integers)?,
@@ -270,6 +270,12 @@ fn rmw_op(word: &[u8]) -> Option<RmwOp> {
         b"fsub" => RmwOp::FSub,
         b"fmax" => RmwOp::FMax,
         b"fmin" => RmwOp::FMin,
+        b"fmaximum" => RmwOp::FMaximum,
+        b"fminimum" => RmwOp::FMinimum,
+        b"uinc_wrap" => RmwOp::UIncWrap,
+        b"udec_wrap" => RmwOp::UDecWrap,
+        b"usub_cond" => RmwOp::USubCond,
+        b"usub_sat" => RmwOp::USubSat,
         _ => return None,
     })
 }

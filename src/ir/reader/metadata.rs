@@ -62,6 +62,13 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// The string at `at`, or the first in the tuple there.
+    pub(super) fn metadata_string(&self, at: usize) -> Option<Vec<u8>> {
+        let reference = Cursor { at, ..self.input };
+        let mut input = tuple(self.module, reference).unwrap_or(reference);
+        input.eat(b'!').then(|| input.string().ok()).flatten().map(Into::into)
+    }
+
     /// Weights are only a hint, so a node that does not hold `count` of them is passed over.
     fn branch_weights(&mut self, count: usize) -> Option<Slice> {
         let mut node = tuple(self.module, self.input)?;

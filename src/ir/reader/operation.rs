@@ -295,7 +295,7 @@ fn integer_predicate(word: &[u8]) -> Option<IntPredicate> {
     })
 }
 
-fn float_predicate(word: &[u8]) -> Option<FloatPredicate> {
+pub(super) fn float_predicate(word: &[u8]) -> Option<FloatPredicate> {
     Some(match word {
         b"false" => FloatPredicate::False,
         b"oeq" => FloatPredicate::Oeq,

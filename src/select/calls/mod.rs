@@ -262,7 +262,7 @@ impl<'a> Builder<'a> {
         let is_possible = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)))
             && !plan.routes.contains(&Route::ByAddress)
             && std::ptr::eq(convention, self.own_convention())
-            && self.plan_results(convention, call.results).is_some()
+            && self.plan_results(convention, call.results).is_some_and(|results| !results.is_stacked())
             && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
         if is_possible {
             let parts = self.outgoing_parts(call, &plan, None);

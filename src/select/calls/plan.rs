@@ -4,7 +4,7 @@ use crate::description::{Convention, Op, Passing, PhysReg, RegisterList, Ty, Uni
 use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::{Known, Value};
-use crate::select::legalise::Bulk;
+use crate::select::legalise::{Bulk, Form};
 use smallvec::SmallVec;
 
 /// One scalar or vector of a signature.
@@ -32,6 +32,10 @@ pub(super) enum Route {
     AsInteger,
     /// The caller makes a copy and passes its address.
     ByAddress,
+    /// A float that has no registers of its own travels in the low bits of this type, under ones.
+    Boxed(Ty),
+    /// A result travels on a stack of registers, under this many earlier ones.
+    Stacked(u8),
 }
 
 /// The registers and stack bytes that a signature's arguments take.
@@ -63,6 +67,11 @@ impl Plan {
         self.homes
             .iter()
             .filter_map(|&(home, _)| if let Home::Register(register) = home { Some(register) } else { None })
+    }
+
+    /// Whether a result is left on a stack of registers, from which the caller must take it.
+    pub fn is_stacked(&self) -> bool {
+        self.routes.iter().any(|route| matches!(route, Route::Stacked(_)))
     }
 
     pub fn take_stack(&mut self, ty: Ty, size: u64, alignment: u32, slot: u32) {
@@ -117,12 +126,14 @@ impl Builder<'_> {
     }
 
     fn place_one(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], passed: Passed) {
-        let ty = passed.ty;
-        if !ty.is_scalar_int() && !self.is_legal(ty) && !registers_for(lists, ty).is_empty() {
-            self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
-        }
         let route = self.route(convention, lists, &plan.used, passed);
         plan.routes.push(route);
+        if !passed.ty.is_scalar_int()
+            && !self.is_legal(passed.ty)
+            && self.place_unheld(plan, convention, lists, passed.ty)
+        {
+            return;
+        }
         let Passed { ty, copy, .. } = self.travelling(passed, route);
         if let Some((size, alignment)) = copy {
             return plan.take_stack(ty, size, alignment, convention.slot);
@@ -142,6 +153,58 @@ impl Builder<'_> {
         }
     }
 
+    /// Looks at a float or vector that no register holds as it is, whose route is the plan's last. Says whether that
+    /// has placed it.
+    #[cold]
+    fn place_unheld(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], ty: Ty) -> bool {
+        let features = self.function.options.features;
+        if convention
+            .widest_vector
+            .is_some_and(|(bits, when)| when.is_met(features) && ty.is_vector() && ty.bits() > bits)
+        {
+            self.refuse(ty, format!("with these target features, {ty} is passed in registers that lowr does not have"));
+        }
+        let Some(list) = lists.iter().find(|list| list.types.contains(&ty)) else { return false };
+        match plan.routes.last() {
+            Some(&Route::Stacked(depth)) => {
+                plan.used.units.extend(self.target.units(list.registers[usize::from(depth)]))
+            }
+            Some(Route::AsItIs) if self.is_stack(list) => {
+                let mut parts = SmallVec::new();
+                self.register_types(ty, &mut parts);
+                self.place_number(plan, convention, &[], parts[0], parts.len());
+            }
+            Some(Route::AsItIs) => {
+                self.refuse(ty, format!("{ty} is passed in registers that this function's target features switch off"));
+                return false;
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Whether a list has no registers that values can simply be put in.
+    fn is_stack(&self, list: &RegisterList) -> bool {
+        list.registers.iter().all(|&register| self.target.reserved.contains(register))
+    }
+
+    /// The route of a float, or a vector of them, that no register holds as it is.
+    #[cold]
+    fn route_unheld(&self, lists: &[RegisterList], used: &ArgumentsUsed, ty: Ty) -> Option<Route> {
+        let list = lists.iter().find(|list| list.types.contains(&ty.element()))?;
+        if ty.is_vector() {
+            return (self.form(ty) == Form::Lanes && self.form(ty.as_int()) != Form::Lanes).then_some(Route::AsInteger);
+        }
+        if self.is_stack(list) {
+            let free = self.free_registers(used, &list.registers).count();
+            return (free > 0).then_some(Route::Stacked((list.registers.len() - free) as u8));
+        }
+        // A type that some features give registers is not the same without them.
+        let has_class = self.target.classes.iter().any(|class| class.types.contains(&ty));
+        let boxes = list.types.iter().copied().filter(|&wide| self.is_legal(wide) && wide.bits() >= ty.bits());
+        boxes.min_by_key(|wide| wide.bits()).filter(|_| !has_class).map(Route::Boxed)
+    }
+
     pub(super) fn route(
         &self,
         convention: &Convention,
@@ -159,13 +222,18 @@ impl Builder<'_> {
             && !ty.is_vector()
             && (passed.is_variadic && passes(Passing::VARIADIC_FLOATS_AS_INTEGERS)
                 || passes(Passing::SPARE_FLOATS_AS_INTEGERS) && has_no_register());
-        if is_integer { Route::AsInteger } else { Route::AsItIs }
+        match is_integer {
+            true => Route::AsInteger,
+            false if ty.is_float() && !self.is_legal(ty) => self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs),
+            false => Route::AsItIs,
+        }
     }
 
     /// What goes to the homes in place of `passed`.
     pub(super) fn travelling(&self, passed: Passed, route: Route) -> Passed {
         match route {
-            Route::AsItIs => passed,
+            Route::AsItIs | Route::Stacked(_) => passed,
+            Route::Boxed(ty) => Passed::plain(ty),
             Route::AsInteger => Passed::plain(passed.ty.as_int()),
             Route::ByAddress => Passed::plain(self.pointer),
         }
@@ -211,6 +279,8 @@ impl Builder<'_> {
             Route::AsItIs => value,
             Route::AsInteger => self.convert(Op::Bitcast, passed.ty.as_int(), value),
             Route::ByAddress => self.copy_to_temporary(passed, value),
+            Route::Boxed(ty) => self.put_in_box(ty, value),
+            Route::Stacked(earlier) => return self.hooks.push_result(self, value, earlier),
         };
         let passed = self.travelling(passed, route);
         let (whole, start) = (self.convert(passed.extension, carrier(lists, passed.ty), value), out.len());
@@ -221,6 +291,14 @@ impl Builder<'_> {
         for part in &mut out[start..] {
             *part = self.convert(Op::AnyExt, carrier(lists, self[*part].ty), *part);
         }
+    }
+
+    fn put_in_box(&mut self, ty: Ty, value: Value) -> Value {
+        let (own, whole) = (self[value].ty.as_int(), Ty::int(ty.bits()));
+        let (bits, low) = (self.convert(Op::Bitcast, own, value), self.low_mask(whole, own.bits()));
+        let (wide, ones) = (self.convert(Op::AnyExt, whole, bits), self.not(low));
+        let filled = self.binary(Op::Or, wide, ones);
+        self.convert(Op::Bitcast, ty, filled)
     }
 
     fn copy_to_temporary(&mut self, passed: Passed, value: Value) -> Value {
@@ -243,6 +321,9 @@ impl Builder<'_> {
         (passed, route): (Passed, Route),
         found: &mut impl Iterator<Item = Value>,
     ) -> Value {
+        if let Route::Stacked(_) = route {
+            return self.hooks.pop_result(self, passed.ty);
+        }
         let value = self.join_parts(lists, self.travelling(passed, route), found);
         self.arrive(passed, route, value)
     }
@@ -254,7 +335,12 @@ impl Builder<'_> {
             Route::ByAddress if passed.copy.is_none() => {
                 self.load(passed.ty, self.location(travelled, self.pointer.bytes()))
             }
-            Route::ByAddress | Route::AsItIs => travelled,
+            Route::Boxed(ty) => {
+                let whole = self.convert(Op::Bitcast, Ty::int(ty.bits()), travelled);
+                let bits = self.convert(Op::Trunc, passed.ty.as_int(), whole);
+                self.convert(Op::Bitcast, passed.ty, bits)
+            }
+            Route::ByAddress | Route::AsItIs | Route::Stacked(_) => travelled,
         }
     }
 

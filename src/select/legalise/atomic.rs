@@ -13,6 +13,10 @@ use smallvec::smallvec;
 /// `__ATOMIC_SEQ_CST`
 const SEQUENTIAL: i64 = 5;
 
+/// Takes the address of an integer of two registers, and that of the expected value followed by the new one. Leaves the
+/// old value in the expected one's place.
+const SWAP_PAIR: &str = "compare_swap_pair";
+
 impl Builder<'_> {
     pub(in crate::select) fn fence(&mut self, kind: Fence) {
         let operation = Operation::new(Op::Fence, Ty::VOID, &[self.constant(self.pointer, kind as i64)]);
@@ -33,6 +37,10 @@ impl Builder<'_> {
         ty.bits() <= self.legality.widest_int.bits()
     }
 
+    fn swaps_pairs(&self, ty: Ty) -> bool {
+        ty.bits() == 2 * self.legality.widest_int.bits() && self.has_described(SWAP_PAIR)
+    }
+
     /// Calls `__atomic_NAME_N`, whose last argument is the ordering.
     fn call_atomic(&mut self, name: &str, ty: Ty, result: Ty, arguments: &[Value]) -> Value {
         let arguments = [arguments, &[self.constant(Ty::I32, SEQUENTIAL)]].concat();
@@ -42,7 +50,11 @@ impl Builder<'_> {
     pub(in crate::select) fn atomic_load(&mut self, ty: Ty, from: Location) -> Value {
         let int = Ty::int(ty.bits());
         if !self.is_lock_free(int, from) {
-            let bits = self.call_atomic("load", int, int, &[from.address]);
+            let zero = self.constant(int, 0);
+            let bits = match self.swaps_pairs(int) {
+                true => self.compare_swap(from, zero, zero),
+                false => self.call_atomic("load", int, int, &[from.address]),
+            };
             return self.convert(Op::Bitcast, ty, bits);
         }
         if from.access.ordering == Ordering::SeqCst {
@@ -59,7 +71,11 @@ impl Builder<'_> {
         let int = Ty::int(self[value].ty.bits());
         let bits = self.convert(Op::Bitcast, int, value);
         if !self.is_lock_free(int, to) {
-            self.call_atomic("store", int, Ty::VOID, &[to.address, bits]);
+            if self.swaps_pairs(int) {
+                self.update(int, to, |_, _| bits);
+            } else {
+                self.call_atomic("store", int, Ty::VOID, &[to.address, bits]);
+            }
             return;
         }
         if to.access.ordering > Ordering::Monotonic {
@@ -91,6 +107,14 @@ impl Builder<'_> {
                 });
             }
         }
+        if self.swaps_pairs(ty) {
+            let operands = self.temporary(2 * ty.bytes(), ty.bytes());
+            let second = self.immediate(Op::Add, operands, ty.bytes().into());
+            self.store_aligned(operands, expected);
+            self.store_aligned(second, new);
+            self.described(SWAP_PAIR, Ty::VOID, &[at.address, operands]);
+            return self.load_aligned(ty, operands);
+        }
         let (old, on_success) = (self.temporary(ty.bytes(), ty.bytes()), self.constant(Ty::I32, SEQUENTIAL));
         self.store_aligned(old, expected);
         self.call_atomic("compare_exchange", ty, Ty::VOID, &[at.address, old, new, on_success]);
@@ -119,6 +143,8 @@ impl Builder<'_> {
             RmwOp::FSub => (Some(Op::FSub), None),
             RmwOp::FMax => (Some(Op::FMaxNum), None),
             RmwOp::FMin => (Some(Op::FMinNum), None),
+            RmwOp::USubSat => (Some(Op::USubSat), None),
+            RmwOp::FMaximum | RmwOp::FMinimum | RmwOp::UIncWrap | RmwOp::UDecWrap | RmwOp::USubCond => (None, None),
         };
         let int = Ty::int(ty.bits());
         let atomic = atomic.filter(|_| self.is_lock_free(int, at));
@@ -127,10 +153,31 @@ impl Builder<'_> {
         }
         let old = self.update(int, at, |builder, old| {
             let old = builder.convert(Op::Bitcast, ty, old);
-            let new = op.map_or(operand, |op| builder.binary(op, old, operand));
+            let new = match op {
+                Some(op) => builder.binary(op, old, operand),
+                None => builder.updated(kind, old, operand),
+            };
             if kind == RmwOp::Nand { builder.not(new) } else { builder.convert(Op::Bitcast, int, new) }
         });
         self.convert(Op::Bitcast, ty, old)
+    }
+
+    /// The new value, for the kinds of update that are no operator.
+    fn updated(&mut self, kind: RmwOp, old: Value, operand: Value) -> Value {
+        let (holds, yes, no) = match kind {
+            RmwOp::FMaximum => return self.float_extreme(Cond::FOgt, true, old, operand),
+            RmwOp::FMinimum => return self.float_extreme(Cond::FOlt, true, old, operand),
+            RmwOp::UIncWrap => {
+                (self.compare(Cond::Ult, old, operand), self.immediate(Op::Add, old, 1), self.constant(self[old].ty, 0))
+            }
+            RmwOp::UDecWrap => {
+                let less = self.immediate(Op::Add, old, -1);
+                (self.compare(Cond::Ult, less, operand), less, operand)
+            }
+            RmwOp::USubCond => (self.compare(Cond::Uge, old, operand), self.binary(Op::Sub, old, operand), old),
+            _ => return operand,
+        };
+        self.select(holds, yes, no)
     }
 
     /// Replaces an integer by `change` of it, trying until nothing has come between. Gives the old value.

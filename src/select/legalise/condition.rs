@@ -39,7 +39,7 @@ impl Builder<'_> {
             _ if ty.is_vector() => Some(builder.legalise_vector(comparison)),
             Form::Promoted(wide) => Some(builder.compare_promoted(cond, a, b, wide)),
             Form::Halves(half) => Some(builder.compare_halves(cond, a, b, half)),
-            _ => Some(builder.compare_soft(cond, a, b)),
+            _ => Some(builder.compare_unheld(cond, a, b)),
         })
     }
 

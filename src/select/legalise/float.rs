@@ -1,13 +1,17 @@
 //! Floating-point operations as integer ones, as other conversions, or as library calls.
 
+use super::short_floats::is_short;
 use crate::description::{Cond, Op, Ty};
 use crate::select::Builder;
 use crate::select::graph::{Operation, Value};
 use smallvec::smallvec;
 
 /// How the names of the compiler's support routines spell a type.
-pub(super) fn mode_name(ty: Ty) -> String {
+pub(in crate::select) fn mode_name(ty: Ty) -> String {
     let size = match ty.bits() {
+        16 if ty == Ty::F16 => "h",
+        16 if ty == Ty::BF16 => "b",
+        80 if ty.is_float() => "x",
         32 => "s",
         64 => "d",
         128 => "t",
@@ -17,21 +21,13 @@ pub(super) fn mode_name(ty: Ty) -> String {
 }
 
 impl Builder<'_> {
-    pub(in crate::select) fn float_constant(&mut self, ty: Ty, number: f64) -> Value {
-        if ty.element() == Ty::F128 {
-            let narrow = self.float_constant(ty.with_element(Ty::F64), number);
-            return self.convert(Op::FExt, ty, narrow);
-        }
-        let bits = if ty.element() == Ty::F32 { (number as f32).to_bits().into() } else { number.to_bits() };
-        self.constant(ty, bits as i64)
-    }
-
-    /// Calls the C library's function for the type of the first argument: `sin`, `sinf` or `sinl`.
+    /// Calls the C library's function for the type of the first argument: `sin`, `sinf`, `sinl` or `sinf128`.
     pub(in crate::select) fn call_maths(&mut self, stem: &str, result: Ty, arguments: &[Value]) -> Value {
         let suffix = match self[arguments[0]].ty {
             Ty::F32 => "f",
-            Ty::F128 => "l",
-            _ => "",
+            Ty::F64 => "",
+            Ty::F128 if self.target.routines.contains("sqrtf128") => "f128",
+            _ => "l",
         };
         self.call_routine(&format!("{stem}{suffix}"), result, arguments)
     }
@@ -39,9 +35,23 @@ impl Builder<'_> {
     pub(super) fn expand_float(&mut self, operation: Operation) -> Option<Value> {
         use Op::*;
         let Operation { op, ty, args: [a, b, _], .. } = operation;
+        if matches!(op, FNeg | FAbs | FCopySign) {
+            return Some(self.change_sign(op, a, b));
+        }
+        if is_short(ty) || is_short(self[a].ty) {
+            return Some(self.expand_short_float(operation));
+        }
+        if let Some(result) = self.hooks.float_operation(self, op, ty, operation.arguments()) {
+            return Some(result);
+        }
         let (from, to) = (mode_name(self[a].ty), mode_name(ty));
         let stem = match op {
-            FNeg | FAbs | FCopySign => return Some(self.change_sign(op, a, b)),
+            // Optimisers make these out of comparisons, in programs that are not linked with the maths library.
+            FMinNum | FMaxNum if self.is_legal(ty) || ty.bits() > 64 => {
+                let is_second = self.compare(if op == FMinNum { Cond::FOlt } else { Cond::FOgt }, b, a);
+                let (extreme, is_missing) = (self.select(is_second, b, a), self.compare(Cond::FUno, a, a));
+                return Some(self.select(is_missing, b, extreme));
+            }
             SIntToFloat | UIntToFloat => return Some(self.integer_to_float(op, ty, a)),
             FloatToSInt | FloatToUInt => return Some(self.float_to_integer(op, ty, a)),
             FAdd | FSub | FMul | FDiv => {
@@ -93,6 +103,9 @@ impl Builder<'_> {
         }
         let wide = Self::routine_int(from);
         let routine = format!("__float{}{}{}", if is_signed { "" } else { "un" }, mode_name(wide), mode_name(to));
+        if from.bits() > 64 && !self.target.routines.contains(routine.as_str()) {
+            return self.integer_to_float_by_bits(is_signed, to, a);
+        }
         let extended = self.convert(extension, wide, a);
         self.call_routine(&routine, to, &[extended])
     }
@@ -107,7 +120,7 @@ impl Builder<'_> {
         self.when(is_large, &[small], |builder| {
             if bits < to.bits() {
                 // The signed conversion was exact.
-                let wrap = builder.float_constant(to, 2f64.powi(bits as i32));
+                let wrap = builder.scaled_constant(to, 1.0, bits);
                 return smallvec![builder.binary(Op::FAdd, small, wrap)];
             }
             // Halve, keeping the lost bit where it still decides the rounding.
@@ -127,7 +140,7 @@ impl Builder<'_> {
             }
         }
         if !is_signed && self.has_for(Op::FloatToSInt, to, &[from]) {
-            let (limit, top) = (self.float_constant(from, 2f64.powi(to.bits() as i32 - 1)), self.sign_bit(to));
+            let (limit, top) = (self.scaled_constant(from, 1.0, to.bits() - 1), self.sign_bit(to));
             let excess = self.binary(Op::FSub, a, limit);
             let (small, rest) = (self.convert(Op::FloatToSInt, to, a), self.convert(Op::FloatToSInt, to, excess));
             let (large, is_small) = (self.binary(Op::Xor, rest, top), self.compare(Cond::FOlt, a, limit));
@@ -135,12 +148,34 @@ impl Builder<'_> {
         }
         let wide = Self::routine_int(to);
         let routine = format!("__fix{}{}{}", if is_signed { "" } else { "uns" }, mode_name(from), mode_name(wide));
+        if to.bits() > 64 && !self.target.routines.contains(routine.as_str()) {
+            return self.float_to_integer_by_bits(is_signed, to, a);
+        }
         let result = self.call_routine(&routine, wide, &[a]);
         self.convert(Op::Trunc, to, result)
     }
 
+    /// Converts to an unsigned integer by the signed conversion, and raises no exception that it should not.
+    pub fn float_to_unsigned_exactly(&mut self, to: Ty, a: Value) -> Value {
+        let limit = self.scaled_constant(self[a].ty, 1.0, to.bits() - 1);
+        let (is_large, zero) = (self.compare(Cond::FOge, a, limit), self.constant(to, 0));
+        let parts = self
+            .when(is_large, &[a, zero], |builder| smallvec![builder.binary(Op::FSub, a, limit), builder.sign_bit(to)]);
+        let rest = self.convert(Op::FloatToSInt, to, parts[0]);
+        self.binary(Op::Xor, rest, parts[1])
+    }
+
+    /// A comparison of floats that no register holds.
+    pub(super) fn compare_unheld(&mut self, cond: Cond, a: Value, b: Value) -> Value {
+        if is_short(self[a].ty) {
+            let [a, b] = [a, b].map(|side| self.convert(Op::FExt, Ty::F32, side));
+            return self.compare(cond, a, b);
+        }
+        self.hooks.float_comparison(self, cond, a, b).unwrap_or_else(|| self.compare_soft(cond, a, b))
+    }
+
     /// A comparison by the support routines. Each gives a number to compare with zero, false for unordered operands.
-    pub(super) fn compare_soft(&mut self, cond: Cond, a: Value, b: Value) -> Value {
+    fn compare_soft(&mut self, cond: Cond, a: Value, b: Value) -> Value {
         let (stem, with_zero) = match cond {
             Cond::FOeq => ("eq", Cond::Eq),
             Cond::FOlt => ("lt", Cond::Slt),

@@ -101,7 +101,7 @@ impl Builder<'_> {
         }
     }
 
-    fn has_legal_types(&self, operation: &Operation) -> bool {
+    pub(in crate::select) fn has_legal_types(&self, operation: &Operation) -> bool {
         let is_legal = |ty: Ty| ty == Ty::VOID || self.is_legal(ty);
         let is_usable = |(at, &argument): (usize, &Value)| match self[argument].op {
             Op::Compare => at == 0 && matches!(operation.op, Op::Branch | Op::Select | Op::ZExt | Op::SExt),
@@ -143,7 +143,7 @@ impl Builder<'_> {
         value
     }
 
-    fn try_rules(&mut self, operation: Operation) -> bool {
+    pub(in crate::select) fn try_rules(&mut self, operation: Operation) -> bool {
         if self.legality.is_free(operation.op, operation.ty, self[operation.args[0]].ty) {
             return true;
         }

@@ -8,15 +8,20 @@ mod bits;
 mod bulk;
 mod condition;
 mod float;
+mod float_bits;
 mod legality;
 mod memory;
 mod promote;
+mod short_floats;
 mod split;
 mod types;
 
 pub(super) use bulk::Bulk;
+pub(super) use float::mode_name;
+pub(super) use float_bits::Format;
 pub(super) use legality::Legality;
 pub(super) use memory::Location;
+pub(super) use short_floats::is_short;
 pub(super) use types::Form;
 
 use super::Builder;

@@ -154,7 +154,10 @@ impl<'a> Walk<'a> {
             let mut accesses: SmallVec<[MemoryOperand; 2]> = covered.filter(is_done_here).collect();
             let names_symbol =
                 || self.function.operands(inst).iter().any(|operand| matches!(operand, Operand::Symbol { .. }));
-            if bindings.accesses.is_empty() && !info.is(Traits::STORES | Traits::CALL) && names_symbol() {
+            if bindings.accesses.is_empty()
+                && !info.is(Traits::STORES | Traits::CALL | Traits::ORDERED)
+                && names_symbol()
+            {
                 accesses.push(MemoryOperand::constant(
                     Object::Got,
                     self.target.pointer.bytes(),

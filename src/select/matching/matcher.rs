@@ -112,6 +112,9 @@ impl<'a> Matcher<'a> {
     /// The first rule that matches, of the node's own or of a composite operand's.
     #[inline]
     pub fn best_rule(&mut self, root: Value, composite: Option<CompositeId>) -> Option<RuleId> {
+        if let (Detail::Rule(rule), None) = (self.graph[root].detail, composite) {
+            return self.matches_root(rule, root).then_some(rule);
+        }
         self.root = root;
         self.first_match(root, composite, Path::ROOT)
     }
@@ -294,7 +297,7 @@ impl Scope for Guard<'_> {
                 !matches!(
                     node.op,
                     Op::Phi | Op::Undef | Op::Freeze | Op::ReadRegister | Op::Trunc | Op::AnyExt | Op::Bitcast
-                ) && !matches!(node.op, Op::Extract | Op::CompareSwap)
+                ) && !matches!(node.op, Op::Extract | Op::CompareSwap | Op::Intrinsic)
             }
             Question::Constant => node.op == Op::Const,
             Question::Unsigned => i64::from(node.known.width(node.ty.bits())) <= number,

@@ -10,7 +10,7 @@ use crate::select::control::Values;
 use crate::select::graph::Value;
 use crate::select::legalise::Location;
 
-fn binary_op(op: BinaryOp) -> Op {
+pub(super) fn binary_op(op: BinaryOp) -> Op {
     macro_rules! same_names {
         ($($name:ident)*) => { match op { $(BinaryOp::$name => Op::$name,)* } };
     }
@@ -25,7 +25,7 @@ fn int_cond(predicate: IntPredicate) -> Cond {
 }
 
 /// `None` for the two that are constant.
-fn float_cond(predicate: FloatPredicate) -> Option<Cond> {
+pub(super) fn float_cond(predicate: FloatPredicate) -> Option<Cond> {
     use Cond::*;
     let in_predicate_order = [FOeq, FOgt, FOge, FOlt, FOle, FOne, FOrd, FUno, FUeq, FUgt, FUge, FUlt, FUle, FUne];
     in_predicate_order.get((predicate as usize).checked_sub(1)?).copied()
@@ -118,7 +118,7 @@ impl Translator<'_> {
         Value::NONE
     }
 
-    fn cast(&mut self, cast: CastOp, flags: Flags, to: Ty, a: Value) -> Value {
+    pub(super) fn cast(&mut self, cast: CastOp, flags: Flags, to: Ty, a: Value) -> Value {
         let op = match cast {
             CastOp::PtrToInt | CastOp::IntToPtr | CastOp::AddrSpaceCast => return self.builder.resize(Op::ZExt, to, a),
             CastOp::Trunc => Op::Trunc,

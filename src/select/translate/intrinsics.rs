@@ -57,7 +57,10 @@ impl Translator<'_> {
                 builder.reduction_step(kind, a, rest)
             }
             Reduce(kind) => builder.reduce_in_order(kind, a, b),
-            Math(function) => self.maths(function, self.body.instructions[id].ty, &arguments),
+            Math(function) => {
+                let results = self.leaves_of(self.body.instructions[id].ty);
+                self.maths(function, &results, &arguments)
+            }
             FpToSiSat | FpToUiSat => builder.lane_by_lane(ty, &[a], |builder, lane| {
                 builder.convert_saturating(intrinsic == FpToSiSat, ty.element(), lane[0])
             }),
@@ -74,6 +77,29 @@ impl Translator<'_> {
             Expect | Identity | ThreadLocalAddress => a,
             ObjectSize => builder.constant(ty, if is_set(1) { 0 } else { -1 }),
             IsConstant => builder.truth(builder[a].op == Op::Const),
+            Allow => builder.truth(true),
+            FixedPoint { divides, is_signed, saturates } => {
+                builder.fixed_point(divides, is_signed, saturates, [a, b], self.body.bits(sources[2]).unwrap_or(0))
+            }
+            CarrylessMul => builder.carryless_product(a, b),
+            FromHalfBits => {
+                let half = builder.convert(Op::Bitcast, Ty::F16, a);
+                builder.convert(Op::FExt, ty, half)
+            }
+            ToHalfBits => {
+                let half = builder.convert(Op::FNarrow, Ty::F16, a);
+                builder.convert(Op::Bitcast, ty, half)
+            }
+            Strict(kind) => self.strict(kind, ty, &arguments),
+            Masked(kind) => self.masked(kind, site, [a, b, c]),
+            Vector(kind) => self.rearrange(kind, id, site, &arguments),
+            ReadCycleCounter
+            | ReadSteadyCounter
+            | ClearCache
+            | AddressOfReturnAddress
+            | ReadRegister(_)
+            | WriteRegister(_) => builder.ask_machine(intrinsic, ty, &arguments),
+            Other(index) => self.other_intrinsic(index, self.body.instructions[id].ty, &arguments),
             _ => {
                 self.intrinsic_effect(intrinsic, site, [a, b, c], is_set(3));
                 Value::NONE
@@ -171,6 +197,50 @@ impl Builder<'_> {
         let limit = if is_signed { self.limit_toward(a) } else { self.constant(self[a].ty, -1) };
         let is_exact = self.compare(Cond::Eq, back, a);
         self.select(is_exact, shifted, limit)
+    }
+
+    /// Works in twice the width, where nothing overflows. Like a product, a quotient is rounded down.
+    fn fixed_point(&mut self, divides: bool, is_signed: bool, saturates: bool, sides: [Value; 2], scale: u64) -> Value {
+        let (ty, bits) = (self[sides[0]].ty, self[sides[0]].ty.element_bits());
+        let (wide, scale) = (ty.with_element(Ty::int(2 * bits)), scale.min(bits.into()) as i64);
+        let [a, b] = sides.map(|side| self.convert(if is_signed { Op::SExt } else { Op::ZExt }, wide, side));
+        let mut result = if divides {
+            let scaled = self.immediate(Op::Shl, a, scale);
+            if is_signed { self.divide_down(scaled, b) } else { self.binary(Op::UDiv, scaled, b) }
+        } else {
+            let product = self.binary(Op::Mul, a, b);
+            self.immediate(if is_signed { Op::AShr } else { Op::LShr }, product, scale)
+        };
+        if saturates {
+            let greatest = self.low_mask(wide, bits - u32::from(is_signed));
+            result = self.binary(if is_signed { Op::SMin } else { Op::UMin }, result, greatest);
+            if is_signed {
+                let least = self.not(greatest);
+                result = self.binary(Op::SMax, result, least);
+            }
+        }
+        self.convert(Op::Trunc, ty, result)
+    }
+
+    fn divide_down(&mut self, a: Value, b: Value) -> Value {
+        let (quotient, remainder) = (self.binary(Op::SDiv, a, b), self.binary(Op::SRem, a, b));
+        let (signs, is_inexact) = (self.binary(Op::Xor, a, b), self.compare_with(Cond::Ne, remainder, 0));
+        let correction = self.sign_fill(signs);
+        let lowered = self.binary(Op::Add, quotient, correction);
+        self.select(is_inexact, lowered, quotient)
+    }
+
+    /// Takes the same time for all operands, as its users in cryptography need.
+    fn carryless_product(&mut self, a: Value, b: Value) -> Value {
+        let (zero, bits) = (self.constant(self[a].ty, 0), self.constant(Ty::I32, self[a].ty.element_bits().into()));
+        self.repeat(&[zero, a, b, bits], |builder, state| {
+            let bit = builder.immediate(Op::And, state[2], 1);
+            let mask = builder.negate(bit);
+            let term = builder.binary(Op::And, state[1], mask);
+            let (sum, doubled) = (builder.binary(Op::Xor, state[0], term), builder.binary(Op::Add, state[1], state[1]));
+            let (rest, left) = (builder.immediate(Op::LShr, state[2], 1), builder.immediate(Op::Add, state[3], -1));
+            (builder.compare_with(Cond::Ne, left, 0), Values::from_slice(&[sum, doubled, rest, left]))
+        })[0]
     }
 
     fn three_way(&mut self, greater: Cond, less: Cond, ty: Ty, a: Value, b: Value) -> Value {

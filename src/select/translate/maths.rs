@@ -2,11 +2,11 @@
 
 use super::Translator;
 use crate::description::{Cond, Op, Ty};
-use crate::ir::{Math, Type};
+use crate::ir::Math;
 use crate::select::Builder;
-use crate::select::builder::low_bits;
 use crate::select::control::Values;
 use crate::select::graph::{Operation, Value};
+use crate::select::legalise::{Format, is_short, mode_name};
 
 fn as_operator(function: Math) -> Option<Op> {
     Some(match function {
@@ -25,9 +25,9 @@ fn as_operator(function: Math) -> Option<Op> {
 }
 
 impl Translator<'_> {
-    pub(super) fn maths(&mut self, function: Math, result: Type, arguments: &[Value]) -> Value {
-        let (leaves, builder) = (self.leaves_of(result), &mut self.builder);
-        let (ty, a) = (leaves[0].0, arguments[0]);
+    /// `results` are the types of the one or two results.
+    pub(super) fn maths(&mut self, function: Math, results: &[(Ty, u64)], arguments: &[Value]) -> Value {
+        let (builder, ty, a) = (&mut self.builder, results[0].0, arguments[0]);
         let fuses = function == Math::Fmuladd && builder.has(Op::Fma, ty);
         if let Some(op) = as_operator(function).or(fuses.then_some(Op::Fma)) {
             return builder.make(Operation::new(op, ty, arguments));
@@ -48,13 +48,13 @@ impl Translator<'_> {
                 builder.float_extreme(Cond::FOgt, function == Math::Maximum, a, arguments[1])
             }
             Math::Sincos => {
-                let both = ["sin", "cos"].map(|name| {
-                    builder.lane_by_lane(ty, &[a], |builder, lane| builder.call_maths(name, ty.element(), lane))
+                let both = [Math::Sin, Math::Cos].map(|part| {
+                    builder.lane_by_lane(ty, &[a], |builder, lane| builder.call_library(part, ty.element(), lane))
                 });
                 builder.assemble(Ty::VOID, &both)
             }
             Math::Frexp | Math::Modf => {
-                let (other, mut others) = (leaves[1].0, Values::new());
+                let (other, mut others) = (results[1].0, Values::new());
                 let first = builder.lane_by_lane(ty, &[a], |builder, lane| {
                     let (first, second) = builder.call_with_two_results(function, other.element(), lane[0]);
                     others.push(second);
@@ -70,26 +70,21 @@ impl Translator<'_> {
     }
 }
 
-/// The bits of the exponent, and the highest bit of the fraction.
-fn exponent_and_quiet_bit(ty: Ty) -> (i64, i64) {
-    let fraction = if ty.element() == Ty::F32 { 23 } else { 52 };
-    ((low_bits(ty.element_bits() - 1) & !low_bits(fraction)) as i64, 1 << (fraction - 1))
-}
-
 impl Builder<'_> {
     /// The C library has each of these under the intrinsic's own name.
     fn call_library(&mut self, function: Math, ty: Ty, arguments: &[Value]) -> Value {
         let (name, a) = (format!("{function:?}").to_lowercase(), arguments[0]);
+        if is_short(self[a].ty) {
+            let widen = |&a: &Value| if is_short(self[a].ty) { self.convert(Op::FExt, Ty::F32, a) } else { a };
+            let singles: Values = arguments.iter().map(widen).collect();
+            let result = self.call_library(function, if is_short(ty) { Ty::F32 } else { ty }, &singles);
+            return self.convert(Op::FNarrow, ty, result);
+        }
         match function {
             Math::Powi | Math::Ldexp => {
                 let arguments = [a, self.resize(Op::SExt, Ty::I32, arguments[1])];
-                let power = match ty {
-                    Ty::F32 => "__powisf2",
-                    Ty::F128 => "__powitf2",
-                    _ => "__powidf2",
-                };
                 if function == Math::Powi {
-                    self.call_routine(power, ty, &arguments)
+                    self.call_routine(&format!("__powi{}2", mode_name(ty)), ty, &arguments)
                 } else {
                     self.call_maths(&name, ty, &arguments)
                 }
@@ -105,8 +100,13 @@ impl Builder<'_> {
     }
 
     fn call_with_two_results(&mut self, function: Math, second: Ty, a: Value) -> (Value, Value) {
+        if let ty @ (Ty::F16 | Ty::BF16) = self[a].ty {
+            let (single, wide) = (self.convert(Op::FExt, Ty::F32, a), if is_short(second) { Ty::F32 } else { second });
+            let results = self.call_with_two_results(function, wide, single);
+            return (self.convert(Op::FNarrow, ty, results.0), self.convert(Op::FNarrow, second, results.1));
+        }
         let (name, stored) = if function == Math::Frexp { ("frexp", Ty::I32) } else { ("modf", second) };
-        let address = self.temporary(stored.bytes(), stored.bytes());
+        let address = self.temporary(stored.bytes().next_power_of_two(), self.natural_alignment(stored));
         let first = self.call_maths(name, self[a].ty, &[a, address]);
         let loaded = self.load_aligned(stored, address);
         (first, self.resize(Op::SExt, second, loaded))
@@ -128,12 +128,11 @@ impl Builder<'_> {
 
     pub(super) fn convert_saturating(&mut self, is_signed: bool, to: Ty, a: Value) -> Value {
         let (from, value_bits) = (self[a].ty, to.bits() - u32::from(is_signed));
-        let bound = 2f64.powi(value_bits as i32);
         let (greatest, zero) = (self.low_mask(to, value_bits), self.constant(to, 0));
         let (least, converted) =
             (self.not(greatest), self.convert(if is_signed { Op::FloatToSInt } else { Op::FloatToUInt }, to, a));
-        let (upper, lower) =
-            (self.float_constant(from, bound), self.float_constant(from, if is_signed { -bound } else { 0.0 }));
+        let upper = self.scaled_constant(from, 1.0, value_bits);
+        let lower = if is_signed { self.scaled_constant(from, -1.0, value_bits) } else { self.constant(from, 0) };
         [(Cond::FOge, upper, greatest), (Cond::FOle, lower, least), (Cond::FUno, a, zero)].into_iter().fold(
             converted,
             |otherwise, (cond, limit, value)| {
@@ -143,25 +142,34 @@ impl Builder<'_> {
         )
     }
 
-    /// `llvm.is.fpclass`. Each class is a range of bit patterns, of the magnitude for a NaN and of the whole otherwise.
+    /// `llvm.is.fpclass`. Each class is a range of magnitudes, for one sign or both.
     pub(super) fn is_in_classes(&mut self, a: Value, classes: u64) -> Value {
-        let int = self[a].ty.as_int();
-        if int.element_bits() > 64 {
-            return self.refuse(int.with_element(Ty::I1), "`llvm.is.fpclass` is not supported for `fp128`".into());
+        let (int, format) = (self[a].ty.as_int(), Format::of(self[a].ty));
+        let (infinity, quiet) = (format.infinity(), 1u128 << (format.fraction - 1));
+        let (is_negative, magnitude) = self.sign_and_magnitude(a);
+        // The first magnitude, how many there are, and the class's bit for positive and for negative numbers.
+        let ranges = [
+            (infinity + 1, quiet - 1, 0, 0),
+            (infinity + quiet, quiet, 1, 1),
+            (0, 1, 6, 5),
+            (1, 2 * quiet - 1, 7, 4),
+            (2 * quiet, infinity - 2 * quiet, 8, 3),
+            (infinity, 1, 9, 2),
+        ];
+        let mut found = self.constant(int.with_element(Ty::I1), 0);
+        for (start, count, positive, negative) in ranges {
+            let has_sign = match (classes >> positive & 1, classes >> negative & 1) {
+                (0, 0) => continue,
+                (0, _) => is_negative,
+                (_, 0) => self.not(is_negative),
+                _ => self.constant(int.with_element(Ty::I1), -1),
+            };
+            let [start, count] = [start, count].map(|bits| self.constant_bits(int, bits));
+            let offset = self.binary(Op::Sub, magnitude, start);
+            let is_inside = self.compare(Cond::Ult, offset, count);
+            let is_in_class = self.binary(Op::And, is_inside, has_sign);
+            found = self.binary(Op::Or, found, is_in_class);
         }
-        let ((infinity, quiet), sign) = (exponent_and_quiet_bit(self[a].ty), 1i64 << (int.element_bits() - 1));
-        let bits = self.convert(Op::Bitcast, int, a);
-        let magnitude = self.extend_in(Op::ZExt, bits, int.element_bits() - 1);
-        let mut tests = vec![(0, magnitude, infinity + 1, quiet - 1), (1, magnitude, infinity + quiet, quiet)];
-        let by_size = [(0, 1), (1, 2 * quiet - 1), (2 * quiet, infinity - 2 * quiet), (infinity, 1)];
-        for (rank, (start, count)) in by_size.into_iter().enumerate() {
-            tests.extend([(6 + rank, bits, start, count), (5 - rank, bits, start | sign, count)]);
-        }
-        let none = self.constant(int.with_element(Ty::I1), 0);
-        tests.into_iter().filter(|test| classes >> test.0 & 1 != 0).fold(none, |found, (_, subject, start, count)| {
-            let offset = self.immediate(Op::Sub, subject, start);
-            let is_inside = self.compare_with(Cond::Ult, offset, count);
-            self.binary(Op::Or, found, is_inside)
-        })
+        found
     }
 }

@@ -6,9 +6,13 @@ mod branches;
 mod call_sites;
 mod instructions;
 mod intrinsics;
+mod machine;
+mod masked;
 mod maths;
+mod strict;
 mod switch;
 mod values;
+mod vectors;
 
 use super::control::Values;
 use super::graph::Value;

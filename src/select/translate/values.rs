@@ -22,14 +22,12 @@ impl<'a> Translator<'a> {
             None => return Ty::VOID,
             Some(Scalar::Int(bits)) => Ty::int(bits.into()),
             Some(Scalar::Ptr(0)) => self.builder.pointer,
-            Some(Scalar::Float(FloatKind::Float)) => Ty::F32,
-            Some(Scalar::Float(FloatKind::Double)) => Ty::F64,
-            // Only as an integer pair and library calls, which is how the targets that list these routines pass it.
-            Some(Scalar::Float(FloatKind::Fp128)) if self.builder.target.routines.contains("__addtf3") => Ty::F128,
+            Some(Scalar::Float(FloatKind::BFloat)) => Ty::BF16,
+            Some(Scalar::Float(kind)) => Ty::float(kind.bits()),
             Some(scalar) => {
                 self.builder
                     .refuse(Ty::VOID, format!("values of type `{}` are not supported", self.types.name(scalar.into())));
-                if matches!(scalar, Scalar::Ptr(_)) { self.builder.pointer } else { Ty::F64 }
+                self.builder.pointer
             }
         };
         ty.lanes().map_or(element, |lanes| element.vector(lanes.into()))
@@ -123,7 +121,7 @@ impl<'a> Translator<'a> {
         let ty = self.ty(source);
         match kind {
             ConstantKind::Bits(bits) => self.builder.constant(ty, bits as i64),
-            ConstantKind::Wide(words) => self.wide_constant(ty, self.body.words(words)),
+            ConstantKind::Wide(words) => self.builder.wide_constant(ty, self.body.words(words)),
             ConstantKind::Address(address) => self.address(address),
             ConstantKind::Elements(elements) => {
                 let mut members = Values::new();
@@ -143,25 +141,6 @@ impl<'a> Translator<'a> {
                 self.regroup(source, &mut members.into_iter())
             }
         }
-    }
-
-    /// `words` are zero-extended, the lowest first.
-    fn wide_constant(&mut self, ty: Ty, words: &[u64]) -> Value {
-        if ty == Ty::F128 {
-            let bits = self.wide_constant(ty.as_int(), words);
-            return self.builder.convert(Op::Bitcast, ty, bits);
-        }
-        let first = words.first().copied().unwrap_or(0) as i64;
-        let filler = |at: usize| {
-            (first >> 63) as u64 & crate::select::builder::low_bits(ty.bits().saturating_sub(64 * at as u32))
-        };
-        let is_small = (1..ty.bits().div_ceil(64) as usize).all(|at| words.get(at).copied().unwrap_or(0) == filler(at));
-        let Some((part, count)) = self.builder.part_types(ty).filter(|_| !is_small && !ty.is_float()) else {
-            return self.builder.constant(ty, first);
-        };
-        let words_of = |index: usize| words.chunks(part.bits() as usize / 64).nth(index).unwrap_or_default();
-        let parts: Values = (0..count).map(|index| self.wide_constant(part, words_of(index))).collect();
-        self.builder.assemble(ty, &parts)
     }
 
     fn address(&mut self, address: ir::Address) -> Value {

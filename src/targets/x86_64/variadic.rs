@@ -5,7 +5,7 @@
 
 use super::Hooks;
 use crate::description::{Cond, Op, PhysReg, Ty};
-use crate::select::{ArgumentsUsed, Builder, SelectHooks, Value};
+use crate::select::{ArgumentsUsed, Builder, SelectHooks, Value, Values};
 use smallvec::smallvec;
 
 /// One of the two kinds of argument register.
@@ -88,6 +88,10 @@ impl SelectHooks for Hooks {
         if ty.bits() > 128 {
             return builder.refuse(ty, format!("`va_arg` of {ty} is not supported"));
         }
+        if ty == Ty::F80 {
+            let stack = builder.immediate(Op::Add, list, STACK_CURSOR);
+            return builder.next_stack_argument(stack, ty);
+        }
         let bank = if ty.is_scalar_int() { INTEGERS } else { VECTORS };
         let size = i64::from(ty.bytes().next_multiple_of(bank.ty.bytes()));
         let [cursor, stack, saved] =
@@ -102,6 +106,29 @@ impl SelectHooks for Hooks {
             smallvec![builder.load_aligned(ty, address)]
         });
         builder.when(is_on_stack, &from_register, |builder| smallvec![builder.next_stack_argument(stack, ty)])[0]
+    }
+
+    fn float_operation(&self, builder: &mut Builder, op: Op, ty: Ty, arguments: &[Value]) -> Option<Value> {
+        super::x87::operation(builder, op, ty, arguments)
+    }
+
+    fn float_comparison(&self, builder: &mut Builder, cond: Cond, a: Value, b: Value) -> Option<Value> {
+        super::x87::comparison(builder, cond, a, b)
+    }
+
+    fn push_result(&self, builder: &mut Builder, value: Value, earlier: u8) {
+        super::x87::push(builder, value);
+        if earlier > 0 {
+            builder.described("x87.exchange", Ty::VOID, &[]);
+        }
+    }
+
+    fn pop_result(&self, builder: &mut Builder, ty: Ty) -> Value {
+        super::x87::pop(builder, ty)
+    }
+
+    fn intrinsic(&self, builder: &mut Builder, name: &str, arguments: &[Value]) -> Option<Values> {
+        super::intrinsics::intrinsic(builder, name, arguments)
     }
 
     fn va_list_size(&self, _pointer: Ty) -> u32 {
