@@ -55,6 +55,7 @@ const TABLE: &[Row] = {
         pass("machine-cse",           Optimising,    SSA,       passes::share_values),
         pass("machine-sink",          Optimising,    SSA,       passes::sink_values),
         pass("dead-mi-elimination",   Never,         SSA,       passes::remove_dead_code),
+        pass("callee-register",       Always,        ANY,       passes::fix_callee_register),
         pass("phi-node-elimination",  Always,        ANY,       regalloc::eliminate_phis),
         pass("twoaddressinstruction", Always,        NO_PHIS,   regalloc::lower_ties),
         pass("register-coalescer",    Greedy,        TIED,      regalloc::coalesce),

@@ -8,24 +8,45 @@ const LOWR: &str = env!("CARGO_BIN_EXE_lowr");
 const LLC: &str = "llc-22";
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/exchange/program.c");
 
+struct Machine {
+    clang_flags: &'static [&'static str],
+    /// By relocation model: position-independent, then static.
+    link_flags: [&'static [&'static str]; 2],
+    emulator: &'static str,
+}
+
+const X86_64: Machine = Machine { clang_flags: &[], link_flags: [&["-pie"], &["-no-pie"]], emulator: "env" };
+const MIPS: Machine = Machine {
+    clang_flags: &["--target=mips-linux-gnu"],
+    link_flags: [&["-fuse-ld=lld", "-static", "-Wl,-z,execstack"]; 2],
+    emulator: "qemu-mips",
+};
+
 #[test]
 fn lowr_finishes_llcs_mir() {
-    exchange(LLC, LOWR, &["-O2", "-g", "-fPIE", "-DSELECTED_BY_LLC"], "pic");
+    for machine in [X86_64, MIPS] {
+        exchange(&machine, LLC, LOWR, &["-O2", "-g", "-fPIE", "-DSELECTED_BY_LLC"], "pic");
+    }
 }
 
 #[test]
 fn lowr_finishes_llcs_mir_with_absolute_addresses() {
-    exchange(LLC, LOWR, &["-O2", "-fno-pic", "-DSELECTED_BY_LLC"], "static");
+    for machine in [X86_64, MIPS] {
+        exchange(&machine, LLC, LOWR, &["-O2", "-fno-pic", "-DSELECTED_BY_LLC"], "static");
+    }
 }
 
+/// Not for MIPS: there llc forgets to set up the global base when it starts from MIR, its own too.
 #[test]
 fn llc_finishes_lowrs_mir() {
-    exchange(LOWR, LLC, &["-O2", "-g", "-fPIE"], "pic");
+    exchange(&X86_64, LOWR, LLC, &["-O2", "-g", "-fPIE"], "pic");
 }
 
 #[test]
 fn llc_finishes_lowrs_mir_with_absolute_addresses() {
-    exchange(LOWR, LLC, &["-O2", "-fno-pic"], "static");
+    for machine in [X86_64, MIPS] {
+        exchange(&machine, LOWR, LLC, &["-O2", "-fno-pic"], "static");
+    }
 }
 
 /// What lowr only carries, such as debug locations and alias metadata, means to llc what it meant before.
@@ -51,15 +72,16 @@ fn llcs_mir_passes_through_lowr_unharmed() {
     }
 }
 
-fn exchange(starter: &str, finisher: &str, c_flags: &[&str], relocation_model: &str) {
+fn exchange(machine: &Machine, starter: &str, finisher: &str, c_flags: &[&str], relocation_model: &str) {
     let scratch = tempfile::tempdir().unwrap();
     let run = |tool: &str, arguments: &[&str]| run(scratch.path(), tool, arguments);
     let output_of = |object| {
-        run("clang-22", &[if relocation_model == "pic" { "-pie" } else { "-no-pie" }, object, "-o", "program"]);
-        run(scratch.path().join("program").to_str().unwrap(), &[])
+        let link_flags = machine.link_flags[usize::from(relocation_model == "static")];
+        run("clang-22", &[machine.clang_flags, link_flags, &[object, "-o", "program"]].concat());
+        run(machine.emulator, &["./program"])
     };
-    run("clang-22", &[c_flags, &["-S", "-emit-llvm", SOURCE, "-o", "program.ll"]].concat());
-    run("clang-22", &[c_flags, &["-c", SOURCE, "-o", "clang.o"]].concat());
+    run("clang-22", &[machine.clang_flags, c_flags, &["-S", "-emit-llvm", SOURCE, "-o", "program.ll"]].concat());
+    run("clang-22", &[machine.clang_flags, c_flags, &["-c", SOURCE, "-o", "clang.o"]].concat());
     let (expected, model) = (output_of("clang.o"), format!("-relocation-model={relocation_model}"));
     for pass in ["finalize-isel", "virtregrewriter"] {
         let (stop, start) = (format!("-stop-after={pass}"), format!("-start-after={pass}"));

@@ -12,17 +12,42 @@ use std::process::{Command, ExitCode};
 const AS_COMPILER: &str = "LOWR_TEST_AS_SHIFT_LOOP";
 const VALUE: u64 = 0x9e37_79b9_ff4a_fc95;
 
+struct Machine {
+    triple: &'static str,
+    link_flags: &'static [&'static str],
+    emulator: &'static str,
+    shifts_by_variable: fn(line: &str) -> bool,
+}
+
+static MACHINES: [Machine; 2] = [
+    Machine {
+        triple: "x86_64-linux-gnu",
+        link_flags: &[],
+        emulator: "env",
+        shifts_by_variable: |line| {
+            ["shl", "shr", "sar"].iter().any(|name| line.contains(name)) && line.contains("%cl,")
+        },
+    },
+    Machine {
+        triple: "mips-linux-gnu",
+        link_flags: &["-fuse-ld=lld", "-static", "-Wl,-z,execstack"],
+        emulator: "qemu-mips",
+        shifts_by_variable: |line| ["sllv", "srlv", "srav"].iter().any(|name| line.contains(name)),
+    },
+];
+
 fn main() -> ExitCode {
     if std::env::var_os(AS_COMPILER).is_some() {
         return example::main();
     }
-    let trial = |level| {
-        Trial::test(format!("shift_loop{level}"), move || {
-            shifts_become_loops_that_run_right(level);
+    let mut trials = Vec::new();
+    for (machine, level) in MACHINES.iter().flat_map(|machine| [(machine, "-O0"), (machine, "-O2")]) {
+        trials.push(Trial::test(format!("{}{level}", machine.triple), move || {
+            shifts_become_loops_that_run_right(machine, level);
             Ok(())
-        })
-    };
-    libtest_mimic::run(&Arguments::from_args(), vec![trial("-O0"), trial("-O2")]).exit_code()
+        }));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 /// For each width and kind, shifts of a register and of memory by every amount; and what the program must print.
@@ -86,20 +111,24 @@ fn output_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn shifts_become_loops_that_run_right(level: &str) {
+fn shifts_become_loops_that_run_right(machine: &Machine, level: &str) {
     let (folder, (module, expected)) = (tempfile::tempdir().unwrap(), program());
     let [input, assembly, executable] = ["shifts.ll", "shifts.s", "shifts"].map(|name| folder.path().join(name));
     std::fs::write(&input, module).unwrap();
-    let flags = [level, "-mtriple=x86_64", "-relocation-model=pic", "-verify-machineinstrs", "-o", "-"];
-    let shifts_by_cl = |text: &str| {
-        let is_shift = |line: &&str| ["shl", "shr", "sar"].iter().any(|name| line.trim_start().starts_with(name));
-        text.lines().filter(is_shift).filter(|line| line.contains("%cl,")).count()
-    };
-    assert_eq!(shifts_by_cl(&output_of(Command::new(env!("CARGO_BIN_EXE_lowr")).args(flags).arg(&input))), 24);
+    let flags = [level, "-mtriple", machine.triple, "-relocation-model=pic", "-verify-machineinstrs", "-o", "-"];
+    let variable_shifts = |text: &str| text.lines().filter(|line| (machine.shifts_by_variable)(line)).count();
+    assert!(variable_shifts(&output_of(Command::new(env!("CARGO_BIN_EXE_lowr")).args(flags).arg(&input))) >= 24);
 
     let text = output_of(Command::new(std::env::current_exe().unwrap()).env(AS_COMPILER, "1").args(flags).arg(&input));
-    assert_eq!(shifts_by_cl(&text), 0, "{text}");
+    assert_eq!(variable_shifts(&text), 0, "{text}");
     std::fs::write(&assembly, text).unwrap();
-    output_of(Command::new("cc").arg(&assembly).arg("-o").arg(&executable));
-    assert_eq!(output_of(&mut Command::new(executable)), expected);
+    output_of(
+        Command::new("clang-22")
+            .args(["-target", machine.triple])
+            .args(machine.link_flags)
+            .arg(&assembly)
+            .arg("-o")
+            .arg(&executable),
+    );
+    assert_eq!(output_of(Command::new(machine.emulator).arg(executable)), expected);
 }

@@ -75,6 +75,8 @@ pub(crate) struct FrameRules {
     pub red_zone: u32,
     /// Stands in recipes for the virtual register that the action `global_base` sets on entry.
     pub global_base: PhysReg,
+    /// Where a function expects its own address.
+    pub callee: PhysReg,
     /// The register that the action `anchor` sets from this symbol, in a function's very first instructions.
     pub anchor: Option<(PhysReg, Box<str>)>,
 }

@@ -6,7 +6,8 @@
 use super::forms::Forms;
 use super::{EmitHooks, EmitOptions, Emitter, Format};
 use crate::description::{
-    Description, Encoding, Features, FormKind, ImmediateId, Input, Kind, ModifierId, Opcode, PhysReg, Traits, Variable,
+    Description, Encoding, Features, FormKind, ImmediateId, Input, Instruction, Kind, ModifierId, Opcode, PhysReg,
+    Traits, Variable,
 };
 use crate::ir::{GlobalId, Module};
 use crate::mir::{At, Block, Env, Function, FunctionOptions, Log, NameId, Operand, Origin, Symbol};
@@ -18,7 +19,15 @@ use std::fmt::Write as _;
 use std::process::Command;
 use std::sync::Arc;
 
-const TARGETS: &[&str] = &["hexagon", "x86-64"];
+/// Each with the processor that LLVM's tools need, and the features to switch off; all others are on.
+const TARGETS: &[(&str, &str, &[&str])] = &[
+    ("x86-64", "x86-64", &["big_endian"]),
+    ("mips", "mips32r2", &["nooddspreg", "fpxx"]),
+    ("mipsel", "mips32r2", &["big_endian", "nooddspreg", "fpxx", "pic"]),
+    ("riscv64", "sifive-u74", &["big_endian"]),
+    ("riscv32", "generic-rv32", &["big_endian"]),
+    ("hexagon", "hexagonv67", &["big_endian"]),
+];
 const TRIES: usize = 400;
 /// Of each form that an instruction can end up in.
 const SAMPLES: usize = 8;
@@ -29,13 +38,17 @@ struct Subject {
     target: Arc<Description>,
     hooks: Option<&'static dyn EmitHooks>,
     triple: String,
+    cpu: &'static str,
+    features: Features,
 }
 
 fn subjects() -> Vec<Subject> {
-    let subject = |name: &&str| {
+    let subject = |&(name, cpu, off): &(&str, &'static str, &[&str])| {
         let target = Target::built_in(name).unwrap_or_else(|error| panic!("{error}"));
         let triple = format!("{}-linux-gnu", target.description.triples[0]);
-        Subject { target: target.description, hooks: target.hooks.emit, triple }
+        let bit = |name: &&str| target.description.features.bit_named(name).unwrap();
+        let features = off.iter().map(bit).fold(Features(u64::MAX), |features, bit| features.with(bit, false));
+        Subject { target: target.description, hooks: target.hooks.emit, triple, cpu, features }
     };
     TARGETS.iter().map(subject).collect()
 }
@@ -76,7 +89,8 @@ impl Sampler<'_> {
                         || register == target.zero
                         || target.overlap(register, target.frame.stack_pointer)
                 };
-                let choices: Vec<_> = target[class].members.iter().filter(is_plain).collect();
+                let members = target[class].members.iter().filter(|&register| register != target.frame.global_base);
+                let choices: Vec<_> = members.filter(is_plain).collect();
                 // Short forms favour the first register.
                 Operand::read(if self.rng.u8(..4) == 0 { choices[0] } else { self.rng.choice(choices).unwrap() })
             }
@@ -115,7 +129,7 @@ impl Sampler<'_> {
         }
         match (self.rng.u8(..8), self.rng.choice(&target[composite].rules)) {
             (0, _) if mode.symbols.is_some() => fields[usize::from(mode.offset)] = symbol(ModifierId::NONE),
-            (1, Some(&rule)) => overlay(fields, &target[rule].recipe.results, &target[rule].variables),
+            (1, Some(&rule)) => overlay(target, fields, &target[rule].recipe.results, &target[rule].variables),
             _ => {}
         }
         operands
@@ -142,7 +156,7 @@ impl Sampler<'_> {
         let steps = rules.flat_map(|rule| rule.recipe.steps.iter().map(move |step| (rule, step)));
         let sample = |(rule, step): (&crate::description::Rule, &crate::description::Step)| {
             let mut operands = self.operands(opcode);
-            overlay(&mut operands, &step.operands, &rule.variables);
+            overlay(self.target, &mut operands, &step.operands, &rule.variables);
             operands
         };
         steps.filter(|(_, step)| step.opcode == opcode).map(sample).collect()
@@ -150,11 +164,13 @@ impl Sampler<'_> {
 }
 
 /// Overwrites the operands that a recipe fixes.
-fn overlay(operands: &mut [Operand], inputs: &[Input], variables: &[Variable]) {
+fn overlay(target: &Description, operands: &mut [Operand], inputs: &[Input], variables: &[Variable]) {
     let is_symbol = |slot| variables.iter().any(|variable| variable.slot == slot && variable.kind == Kind::Symbol);
     for (operand, &input) in operands.iter_mut().zip(inputs) {
         *operand = match input {
-            Input::Register(register) => Operand::read(register),
+            Input::Register(register) if register != target.frame.global_base || register == PhysReg::NONE => {
+                Operand::read(register)
+            }
             Input::Number(number) => Operand::Imm(number),
             Input::Modified(_, modifier) => symbol(modifier),
             Input::Slot(slot) if is_symbol(slot) => symbol(ModifierId::NONE),
@@ -165,7 +181,10 @@ fn overlay(operands: &mut [Operand], inputs: &[Input], variables: &[Variable]) {
 
 impl Subject {
     fn described(&self) -> impl Iterator<Item = Opcode> {
-        self.target.instructions.ids().skip(Opcode::SHARED.len())
+        // An encoding with no syntax is only a step of other instructions, and is tested through them.
+        let is_step = |info: &Instruction| info.syntax.is_empty() && !matches!(info.encoding, Encoding::None);
+        let is_tested = move |info: &Instruction| !is_step(info) && info.requires.is_met(self.features);
+        self.target.instructions.ids().skip(Opcode::SHARED.len()).filter(move |&opcode| is_tested(&self.target[opcode]))
     }
 
     /// The instructions that forms of this kind lead to.
@@ -177,8 +196,11 @@ impl Subject {
     /// An assembler chooses among short and long forms by itself, so those are tested through their origins.
     fn samples(&self) -> Vec<(Opcode, Vec<Operands>)> {
         let (target, mut sampler) = (&*self.target, Sampler { target: &self.target, rng: Rng::with_seed(1) });
-        let (forms, short, long) =
-            (Forms { target, features: features() }, self.reached_by(FormKind::Short), self.reached_by(FormKind::Long));
+        let (forms, short, long) = (
+            Forms { target, features: self.features },
+            self.reached_by(FormKind::Short),
+            self.reached_by(FormKind::Long),
+        );
         let is_pseudo = |opcode: Opcode| matches!(target[opcode].encoding, Encoding::None);
         let is_encoded = |&opcode: &Opcode| {
             !is_pseudo(opcode) || target[opcode].forms.iter().any(|form| form.kind == FormKind::Emits)
@@ -217,6 +239,20 @@ impl Subject {
         samples
     }
 
+    /// Operands for the instructions whose forms' guards know more about them than their ranges do.
+    fn guarded_samples(&self) -> BTreeMap<Opcode, Operands> {
+        let (forms, mut guarded) = (Forms { target: &self.target, features: self.features }, BTreeMap::new());
+        for (opcode, samples) in self.samples() {
+            for operands in samples {
+                guarded.extend(forms.shortest(opcode, &operands).map(|short| (short.opcode, short.operands.to_vec())));
+                if forms.find(FormKind::Emits, opcode, &operands).is_some() {
+                    guarded.insert(opcode, operands);
+                }
+            }
+        }
+        guarded
+    }
+
     fn module(&self, opcodes: impl Iterator<Item = Opcode>) -> Module {
         let text = opcodes.map(|opcode| format!("define void @{}() {{\n  unreachable\n}}\n", self.target[opcode].name));
         crate::ir::read_module(Source::new("instructions.ll", text.collect()), |_| Ok(&self.target.layout)).unwrap()
@@ -224,7 +260,7 @@ impl Subject {
 
     fn function(&self, global: GlobalId, opcode: Opcode, samples: &[Operands]) -> Function {
         let mut function = Function::default();
-        function.reset(global, FunctionOptions { features: features(), ..FunctionOptions::default() });
+        function.reset(global, FunctionOptions { features: self.features, ..FunctionOptions::default() });
         function.intern_name("elsewhere".into());
         let block = function.new_block();
         function.layout = vec![block];
@@ -236,15 +272,10 @@ impl Subject {
     }
 
     fn emit(&self, module: &Module, functions: &[Function], format: Format) -> Vec<u8> {
-        let options = EmitOptions { format, features: features(), function_sections: true, data_sections: false };
+        let options = EmitOptions { format, features: self.features, function_sections: true, data_sections: false };
         let emitter = Emitter::new(module, &self.target, self.hooks, options).unwrap();
         emitter.finish(functions.iter().map(|function| emitter.function(function).unwrap()).collect()).unwrap()
     }
-}
-
-/// All that a description can name.
-fn features() -> Features {
-    Features(u64::MAX).with(Features::BIG_ENDIAN, false)
 }
 
 /// Runs a tool on `input`, and gives what it prints.
@@ -257,17 +288,19 @@ fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
         ran.status.success(),
         "{tool} failed on {:?}:\n{}",
         file.keep().unwrap().1,
-        String::from_utf8_lossy(&ran.stderr)
+        String::from_utf8_lossy(&ran.stderr).split("Stack dump").next().unwrap()
     );
     ran.stdout
 }
 
 /// Each function's bytes, instructions and relocations.
-fn disassemble(object: &[u8]) -> Vec<String> {
-    let listing = String::from_utf8(run("llvm-objdump-22", &["-drz"], object)).unwrap();
+fn disassemble(object: &[u8], cpu: &str) -> Vec<String> {
+    let listing = String::from_utf8(run("llvm-objdump-22", &["-drz", &format!("--mcpu={cpu}")], object)).unwrap();
+    assert!(!listing.contains("<unknown>"), "{}", listing.lines().find(|line| line.contains("<unknown>")).unwrap());
     // The names of local labels are each writer's own choice.
-    let lines = listing.lines().filter(|line| !line.contains(" <.L")).map(|line| line.split("\t.L").next().unwrap());
-    let listing = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let lines = listing.lines().filter(|line| !line.is_empty() && !line.ends_with(">:"));
+    let lines = lines.flat_map(|line| line.split(" <").next()?.split("\t.L").next());
+    let listing = lines.collect::<Vec<_>>().join("\n");
     listing.split("Disassembly of section").skip(1).map(String::from).collect()
 }
 
@@ -279,8 +312,9 @@ fn encodings_are_those_of_llvm_mc() {
         let globals = module.globals.ids().zip(&samples);
         let functions: Vec<_> = globals.map(|(global, (opcode, all))| subject.function(global, *opcode, all)).collect();
         let text = subject.emit(&module, &functions, Format::Assembly);
-        let expected = disassemble(&run("llvm-mc-22", &["-filetype=obj", "-o=-", "-triple", &subject.triple], &text));
-        let actual = disassemble(&subject.emit(&module, &functions, Format::Object));
+        let flags = ["-filetype=obj", "-o=-", "-triple", &subject.triple, "-mcpu", subject.cpu];
+        let expected = disassemble(&run("llvm-mc-22", &flags, &text), subject.cpu);
+        let actual = disassemble(&subject.emit(&module, &functions, Format::Object), subject.cpu);
         assert_eq!((expected.len(), actual.len()), (samples.len(), samples.len()));
         let mut report = String::new();
         for ((expected, actual), &(opcode, _)) in expected.iter().zip(&actual).zip(&samples) {
@@ -300,23 +334,36 @@ fn llc_accepts_every_instruction() {
         let (target, module, mut text) = (&*subject.target, Module::default(), String::new());
         let (env, mut sampler) =
             (Env { target, module: &module, log: Log::default() }, Sampler { target, rng: Rng::with_seed(2) });
-        // llc wants call sequences in pairs, and cannot follow a branch in a form that only its emitter makes.
+        // llc wants call sequences in pairs, and cannot follow a branch that links, or that only its emitter makes.
         let short = subject.reached_by(FormKind::Short);
         let stands_alone = |opcode: &Opcode| {
             let is_late = short.contains(opcode) || target[*opcode].operands.iter().any(|operand| operand.is_def);
             let names_block = target[*opcode].operands.iter().any(|operand| operand.kind == Kind::Block);
             // Instructions whose names start so have no counterpart in LLVM.
             let is_own = target[*opcode].name.starts_with("LOWR_");
-            !(is_own || is_late && names_block || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
+            let is_unfollowed = names_block && (is_late || target[*opcode].is(Traits::CALL));
+            !(is_own || is_unfollowed || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
         };
+        let mut guarded = subject.guarded_samples();
         for opcode in subject.described().filter(stands_alone) {
-            let function = subject.function(GlobalId::default(), opcode, &[sampler.operands(opcode)]);
+            let operands = guarded.remove(&opcode).unwrap_or_else(|| sampler.operands(opcode));
+            let function = subject.function(GlobalId::default(), opcode, &[operands]);
             let inst = crate::mir_text::show(&function, &env, function.first(Block(0)).unwrap());
             writeln!(text, "---\nname: {}\nbody: |\n  bb.0:\n    {inst}\n  bb.1:\n...", target[opcode].name).unwrap();
         }
         run(
             "llc-22",
-            &["-x", "mir", "-run-pass=none", "-o=-", "-verify-machineinstrs", "-mtriple", &subject.triple],
+            &[
+                "-x",
+                "mir",
+                "-run-pass=none",
+                "-o=-",
+                "-verify-machineinstrs",
+                "-mtriple",
+                &subject.triple,
+                "-mcpu",
+                subject.cpu,
+            ],
             text.as_bytes(),
         );
     }

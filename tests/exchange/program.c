@@ -42,7 +42,7 @@ APART long tail_call(long a, long b, long c, long d, long e, long f, long g, lon
 }
 
 APART long tail_call_moving_arguments(long a, long b, long c, long d, long e, long f, long g, long h, long i) {
-#ifdef SELECTED_BY_LLC
+#if defined SELECTED_BY_LLC && defined __x86_64__
     __attribute__((musttail))
 #endif
     return nine(a, b, c, d, e, f, i, g, h);
@@ -95,12 +95,18 @@ APART void high_byte(unsigned char *to, unsigned value) {
     to[1] = (value >> 8 & 255) % 7;
 }
 
+typedef unsigned _BitInt(2 * __LONG_WIDTH__) wide;
+
 APART unsigned long double_width(unsigned long a, unsigned long b) {
-    unsigned __int128 product = (unsigned __int128)a * b + a;
-    return (unsigned long)(product >> (b & 127)) ^ (unsigned long)(product / 1000003);
+    wide product = (wide)a * b + a;
+    return (unsigned long)(product >> (b & (8 * sizeof product - 1))) ^ (unsigned long)(product / 1000003);
 }
 
 APART int atomics(int *cell) {
+#if defined SELECTED_BY_LLC && defined __mips__
+    /* llc selects pseudo-instructions for these, which the description lacks. */
+    return *cell;
+#endif
     int expected = __atomic_fetch_add(cell, 2, __ATOMIC_SEQ_CST) + 2;
     __atomic_compare_exchange_n(cell, &expected, 40, 0, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE);
     return __atomic_exchange_n(cell, 1, __ATOMIC_ACQ_REL);

@@ -172,7 +172,7 @@ impl Loader<'_> {
 
     pub(super) fn frame(&mut self) -> Result<()> {
         const CLAUSES: &str =
-            "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor";
+            "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor callee";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "stack_pointer" => loader.target.frame.stack_pointer = loader.register_name()?,
@@ -184,6 +184,7 @@ impl Loader<'_> {
                 }
                 "alignment" => loader.target.frame.alignment = loader.power_of_two()?,
                 "global_base" => loader.target.frame.global_base = loader.register_name()?,
+                "callee" => loader.target.frame.callee = loader.register_name()?,
                 "anchor" => loader.target.frame.anchor = Some((loader.register_name()?, loader.string()?.into())),
                 "red_zone" => loader.target.frame.red_zone = loader.short_number()?.into(),
                 _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
