@@ -121,7 +121,7 @@ fn spread_in_lane(op: Op, Types { result, first, second, .. }: Types, arguments:
         Op::Mul if a == Value::known(0) || b == Value::known(0) => 0,
         // Carries only go up.
         Op::Add | Op::Sub | Op::Mul => any | any.wrapping_neg(),
-        Op::Select => match part(arguments[0], first) {
+        Op::Select => match if first.is_vector() { part(arguments[0], first) } else { arguments[0] } {
             Value { undefined: 0, bits: 0 } => c.undefined,
             Value { undefined: 0, .. } => b.undefined,
             _ => b.undefined | c.undefined | b.bits ^ c.bits,
@@ -352,7 +352,7 @@ fn one_lane(
     match op {
         Op::Splat => Ok(a),
         Op::SExtIn => Ok(signed(lane(a, ty, at), narrow.element_bits()) as u128),
-        Op::Select => Ok(lane(if lane(a, first, at) != 0 { b } else { c }, ty, at)),
+        Op::Select => Ok(lane(if lane(a, first, at % count) != 0 { b } else { c }, ty, at)),
         Op::Compare => {
             let cond = *Cond::ALL.get(a as usize).ok_or(Gap::Poison)?;
             holds(cond, second.element_bits(), lane(b, second, at), lane(c, second, at)).map(u128::from)

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod description;
+pub(crate) mod interpret;
 mod verify;
 
 pub(crate) use description::{TargetReport, check_target};

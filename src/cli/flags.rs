@@ -242,6 +242,7 @@ fn debugging(matches: &ArgMatches) -> Debugging {
         start_after: owned("start-after"),
         stop_before: owned("stop-before"),
         stop_after: owned("stop-after"),
+        writes_mir: false,
         simplify_mir: is_on("simplify-mir"),
         verify_all: is_on("verify-machineinstrs"),
         verify_coalescing: is_on("verify-coalescing"),

@@ -4,6 +4,7 @@ mod cc;
 mod explain;
 mod files;
 mod flags;
+mod run;
 mod target;
 mod verify;
 
@@ -25,12 +26,13 @@ pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
         return outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS);
     }
     let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
-    let command = command.subcommands([verify::command(), explain::command(), target::command()]);
+    let command = command.subcommands([verify::command(), explain::command(), run::command(), target::command()]);
     let command = command.subcommands(cc::commands());
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
     let outcome = match command.try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
             Some(("target", matches)) => target::run(matches),
+            Some(("run", matches)) => return run::run(matches, &passes).unwrap_or_else(|errors| fail(&errors)),
             Some(("verify", matches)) => verify::run(matches),
             Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
             _ => compile_source(&matches, &passes, || files::read_input(&matches)),

@@ -83,6 +83,8 @@ pub(crate) struct Debugging {
     pub start_after: Option<String>,
     pub stop_before: Option<String>,
     pub stop_after: Option<String>,
+    /// The result is MIR even if all passes run.
+    pub writes_mir: bool,
     pub simplify_mir: bool,
     pub verify_all: bool,
     pub verify_coalescing: bool,

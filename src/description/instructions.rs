@@ -226,6 +226,10 @@ pub(crate) struct Modifier {
     pub mir_name: Box<str>,
     /// The assembly text before and after the symbol.
     pub syntax: (Box<str>, Box<str>),
+    /// What the linker makes of the symbol, whose address is slot 0. Only the interpreter needs it.
+    pub value: Option<ExprId>,
+    /// The operand is not that value but the place of a GOT entry that holds it.
+    pub is_entry: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

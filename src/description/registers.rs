@@ -50,6 +50,8 @@ pub(crate) struct SubRegister {
     pub bits: u32,
     /// All ones for `SubIndex::WHOLE`.
     pub lanes: Lanes,
+    /// An instruction that writes this part sets the rest of the register to zero.
+    pub clears: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

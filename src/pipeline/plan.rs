@@ -182,7 +182,11 @@ impl<'a> Plan<'a> {
             return Err(Diagnostic::error("the place to stop is before the place to start"));
         }
         let steps = if is_listed { listed_steps(&all, &flags.run_passes)? } else { all[first..end].to_vec() };
-        Ok(Plan { steps, starts_anywhere: start.is_none() && !is_listed, stops_early: stop.is_some() || is_listed })
+        Ok(Plan {
+            steps,
+            starts_anywhere: start.is_none() && !is_listed,
+            stops_early: stop.is_some() || is_listed || flags.writes_mir,
+        })
     }
 
     /// For `-debug-pass=Structure`.

@@ -140,7 +140,13 @@ impl Loader<'_> {
                     Some((before, after)) => modifier.syntax = (before.into(), after.into()),
                     None => return Err(loader.error(keyword, "a modifier's syntax needs `{}` for the symbol")),
                 },
-                _ => return Err(loader.unknown(keyword, "clause", ["mir", "syntax"])),
+                clause @ ("value" | "entry") => {
+                    modifier.is_entry = clause == "entry";
+                    loader.add_local(keyword.with_word(Word::ADDRESS), Kind::Symbol, Ty::VOID)?;
+                    let node = loader.expression()?;
+                    modifier.value = Some(loader.computed(node)?.0);
+                }
+                _ => return Err(loader.unknown(keyword, "clause", ["mir", "syntax", "value", "entry"])),
             }
             Ok(())
         })?;

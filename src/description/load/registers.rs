@@ -29,7 +29,9 @@ impl Loader<'_> {
         let offset = self.number_in(0..=MAX_BITS - 1)?;
         self.expect(Word::RANGE)?;
         let bits = self.number_in(offset + 1..=MAX_BITS)? - offset;
-        let index = self.target.sub_indices.push(SubRegister { name: self.text(name).into(), offset, bits, lanes: 0 });
+        let clears = self.words.text(self.peek()) == "clears" && self.eat(self.peek());
+        let part = SubRegister { name: self.text(name).into(), offset, bits, lanes: 0, clears };
+        let index = self.target.sub_indices.push(part);
         self.declare(name, "sub-register index", |entry| &mut entry.sub_index, index)
     }
 
