@@ -206,7 +206,7 @@ fn record_virtual(
 ) {
     let Some(register) = operand.reg.virt() else { return };
     if operand.is_def() {
-        let is_tied = || target[function[inst].opcode].operands.get(at).is_some_and(|info| info.tied.is_some());
+        let is_tied = || function.tied_use(target, inst, at).is_some();
         role |= role_of(operand);
         role.set(Role::JOINS, operand.reads() || is_tied());
     } else if operand.reads() {

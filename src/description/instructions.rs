@@ -32,6 +32,7 @@ macro_rules! shared_opcodes {
 
 shared_opcodes!(
     PHI COPY IMPLICIT_DEF KILL INSERT_SUBREG EXTRACT_SUBREG SUBREG_TO_REG REG_SEQUENCE BUNDLE MEMBARRIER
+    INLINEASM INLINEASM_BR
     CFI_INSTRUCTION LIFETIME_START LIFETIME_END DBG_VALUE DBG_VALUE_LIST DBG_INSTR_REF DBG_PHI DBG_LABEL
 );
 
@@ -63,6 +64,10 @@ bitflags::bitflags! {
         /// Opens or closes a call sequence; the first operand is the size of the stack arguments.
         const CALL_START = 1 << 13;
         const CALL_END = 1 << 14;
+        /// `INLINEASM` and `INLINEASM_BR`.
+        const ASSEMBLY = 1 << 30;
+        /// Only inline assembly uses it, so the description need not say what it reads and writes.
+        const ASSEMBLY_ONLY = 1 << 31;
         /// The next instruction runs before control moves.
         const DELAYED = 1 << 20;
         /// Never moved into a delay slot; if it has one itself, nothing is moved there.

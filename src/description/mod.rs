@@ -1,6 +1,7 @@
 //! The target language: its loader, and the tables that every stage reads. See `docs/descriptions.md`.
 
 mod abi;
+mod assembler;
 mod evaluate;
 mod expr;
 mod features;
@@ -15,6 +16,7 @@ mod rules;
 mod ty;
 
 pub(crate) use abi::*;
+pub(crate) use assembler::*;
 pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
@@ -49,6 +51,7 @@ pub(crate) struct Description {
     pub pointer: Ty,
     pub elf_machine: u16,
     pub output: OutputRules,
+    pub assembler: AssemblerRules,
     pub comment: String,
     pub function_alignment: u32,
     pub loop_alignment: u32,

@@ -342,7 +342,9 @@ fn llc_accepts_every_instruction() {
             // Instructions whose names start so have no counterpart in LLVM.
             let is_own = target[*opcode].name.starts_with("LOWR_");
             let is_unfollowed = names_block && (is_late || target[*opcode].is(Traits::CALL));
-            !(is_own || is_unfollowed || target[*opcode].is(Traits::CALL_START | Traits::CALL_END))
+            !(is_own
+                || is_unfollowed
+                || target[*opcode].is(Traits::CALL_START | Traits::CALL_END | Traits::ASSEMBLY_ONLY))
         };
         let mut guarded = subject.guarded_samples();
         for opcode in subject.described().filter(stands_alone) {

@@ -20,6 +20,9 @@ impl Emitter<'_> {
     pub(super) fn write_assembly(&self, features: Features, functions: Vec<Vec<u8>>) -> Vec<u8> {
         let mut text = Text::new(self, functions.iter().map(Vec::len).sum());
         text.header(features);
+        if let Some(own) = self.module_assembly_text() {
+            text.line("\t.text").put(&own);
+        }
         functions.into_iter().for_each(|function| text.out.extend_from_slice(&function));
         for (global, variable, initializer) in definitions(self.module) {
             text.variable(global, variable, initializer);

@@ -4,7 +4,7 @@ use super::Emitter;
 use super::sections::{Section, SectionId};
 use crate::description::Features;
 use crate::ir::ComdatId;
-use crate::support::{IndexVec, index_type};
+use crate::support::{BitSet, IndexVec, index_type};
 use object::write::StringId;
 use object::write::elf::{Encoder, FileHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 use object::{Endian, Endianness, elf};
@@ -20,6 +20,18 @@ pub(super) struct Tables<'a> {
     pub symbols: IndexVec<SymbolId, SymbolData<'a>>,
     /// The symbol that names each group.
     pub groups: BTreeMap<ComdatId, SymbolId>,
+    /// Symbols that stay out of the file.
+    pub dropped: BitSet<SymbolId>,
+}
+
+impl Tables<'_> {
+    /// As assemblers do, so that profilers and disassemblers do not take such labels for functions.
+    pub fn drop_unused_labels(&mut self) {
+        let is_label = |symbol: &SymbolData| symbol.binding == elf::STB_LOCAL && symbol.name.starts_with(b".L");
+        let relocated = self.sections.iter().flat_map(|data| &data.relocations).map(|relocation| relocation.symbol);
+        let used: BitSet<SymbolId> = relocated.chain(self.groups.values().copied()).collect();
+        self.dropped = self.symbols.ids().filter(|&id| is_label(&self.symbols[id]) && !used.contains(id)).collect();
+    }
 }
 
 pub(super) struct SectionData {
@@ -251,10 +263,10 @@ impl Plan {
 
     fn reserve_symbols<'a>(&mut self, writer: &mut Writer<'a>, tables: &'a Tables) {
         self.symbol_indices = IndexVec::filled(tables.symbols.len(), writer.reserve_null_symbol_index());
+        let kept = || tables.symbols.entries().filter(|&(id, _)| !tables.dropped.contains(id));
         for is_local in [true, false] {
             self.first_global = writer.symbol_count();
-            for (id, symbol) in tables.symbols.entries().filter(|(_, one)| (one.binding == elf::STB_LOCAL) == is_local)
-            {
+            for (id, symbol) in kept().filter(|(_, one)| (one.binding == elf::STB_LOCAL) == is_local) {
                 self.symbol_indices[id] = writer.reserve_symbol_index(self.section_of(symbol));
                 self.symbols.push((id, (!symbol.name.is_empty()).then(|| writer.add_string(&symbol.name))));
             }

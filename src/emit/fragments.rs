@@ -4,6 +4,10 @@
 //! fragments between those bytes. Branches start short and only grow, a round at a time. A contrived chain can need a
 //! round for each branch, so after a few rounds a branch must reach twice as far with each, which soon ends them.
 
+mod assembled;
+
+pub(super) use assembled::{Assembled, EncodedPart};
+
 use super::encode::{Encoder, Reference, Referent, fits_signed};
 use super::forms::Machine;
 use super::packets::members;
@@ -30,6 +34,7 @@ pub(super) struct Code {
     pub constants: Vec<(ConstantId, Constant)>,
     pub jump_tables: Vec<(JumpTableId, Vec<u32>)>,
     pub has_relative_tables: bool,
+    pub assembled: Option<Box<Assembled>>,
     pub block_addresses: Vec<(BlockAddressId, u32)>,
     pub unwinding: Option<Vec<(u32, CallFrameInstruction)>>,
 }
@@ -73,9 +78,17 @@ struct Layout<'a> {
 impl Emitter<'_> {
     pub(super) fn encode_function(&self, function: &Function, survey: &Survey) -> Result<Code> {
         let mut layout = Layout::new(self, function);
+        let has_assembly = !survey.assembly.is_empty();
+        let mut inline = has_assembly.then(|| self.assemble_inline(function, survey, &mut layout)).transpose()?;
         for &block in &function.layout {
             layout.begin_block(block, function[block].alignment);
             for inst in function.insts(block) {
+                if let Some(inline) =
+                    inline.as_mut().filter(|_| self.target[function[inst].opcode].is(Traits::ASSEMBLY))
+                {
+                    inline.add_next(&mut layout).map_err(|fault| self.assembly_error(function, inst, &fault))?;
+                    continue;
+                }
                 layout.add(function, inst).map_err(|fault| {
                     let name = &self.target[function[inst].opcode].name;
                     self.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))
@@ -89,12 +102,14 @@ impl Emitter<'_> {
         let unwinding = function.options.needs_unwind_table.then(|| self.unwind_steps(directives));
         let address = |block: Block| layout.address(layout.blocks[block]);
         let entries = |table| function.jump_tables[table].iter().copied().map(address).collect();
+        let assembled = inline.map(|inline| inline.finish(self, &layout)).transpose().map_err(fail)?;
         Ok(Code {
             global: function.global,
-            alignment: survey.alignment,
+            alignment: assembled.as_ref().map_or(1, |own| own.parts[0].alignment).max(survey.alignment),
             bytes,
             references,
-            names: function.names.clone(),
+            names: assembled.as_ref().map_or(&function.names, |own| &own.names).clone(),
+            assembled,
             constants: survey.constants.iter().map(|&id| (id, function.constants[id].clone())).collect(),
             jump_tables: survey.jump_tables.iter().map(|&id| (id, entries(id))).collect(),
             has_relative_tables: survey.has_relative_tables,

@@ -30,6 +30,10 @@ pub(crate) trait EmitHooks: Sync {
         fixups: &mut Vec<Fixup>,
     );
 
+    fn syntax(&self) -> Option<&dyn Syntax> {
+        None
+    }
+
     /// Appends `bytes` bytes of instructions that do nothing.
     fn pad(&self, bytes: usize, code: &mut Vec<u8>);
 
@@ -42,4 +46,30 @@ pub(crate) trait EmitHooks: Sync {
         out: &mut Vec<u8>,
         write: &mut dyn FnMut(&Operand, &mut Vec<u8>),
     );
+}
+
+/// What the assembler asks of such a target.
+pub(crate) trait Syntax {
+    /// The text of each field of a composite operand that has no syntax of its own; empty for an absent register.
+    fn split_composite<'t>(&self, text: &'t str) -> Option<Vec<&'t str>>;
+
+    /// Whether operands that each fit the instruction also fit together.
+    fn can_encode(&self, target: &Description, opcode: Opcode, operands: &[Operand]) -> bool;
+
+    /// The same instruction in words that the description may know, for a line that matched nothing.
+    fn reworded(&self, line: &str) -> Option<String>;
+
+    /// The directives that enter and leave the dialect which IR calls `inteldialect`.
+    fn dialect_directives(&self) -> [&'static str; 2];
+
+    fn operand_in_other_dialect(&self, text: &str) -> String;
+
+    /// What a line of the other dialect may be in the description's, the likeliest first. `split` finds its operands.
+    fn readings_of_other_dialect(
+        &self,
+        line: &str,
+        split: &dyn Fn(&str) -> Vec<&str>,
+        is_register: &dyn Fn(&str) -> bool,
+        is_constant: &dyn Fn(&str) -> bool,
+    ) -> Vec<String>;
 }

@@ -1,5 +1,9 @@
 //! Prints one function as assembly text, with its constants and jump tables.
 
+mod template;
+
+pub(super) use template::Expansion;
+
 use super::Emitter;
 use super::assembly::Text;
 use super::forms::{Forms, MOST_REWRITES, physical};
@@ -77,6 +81,7 @@ impl Listing<'_> {
         let (emitter, function) = (self.emitter, self.function);
         let mut addresses: Vec<(Block, u32)> = survey.block_addresses.iter().map(|&(id, at)| (at, id.0)).collect();
         addresses.sort_unstable();
+        let mut assembly = survey.assembly.iter().peekable();
         if function.options.needs_unwind_table {
             text.line("\t.cfi_startproc");
         }
@@ -93,6 +98,11 @@ impl Listing<'_> {
                 text.put(&emitter.target.comment).put(" %bb.").number(block.0.into()).line(":");
             }
             for inst in function.insts(block) {
+                if let Some((_, expansion)) = assembly.next_if(|(own, _)| *own == inst) {
+                    let comment = &emitter.target.comment;
+                    text.put("\t").put(comment).line("APP").put(&expansion.text).put("\t").put(comment).line("NO_APP");
+                    continue;
+                }
                 self.inst(text, inst).map_err(|fault| {
                     let name = &emitter.target[function[inst].opcode].name;
                     emitter.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod against_llvm;
+mod assembler;
 mod assembly;
 mod attributes;
 mod elf;
@@ -20,13 +21,14 @@ mod sections;
 mod survey;
 mod unwind;
 
-pub(crate) use hooks::{EmitHooks, Fixup};
+pub(crate) use hooks::{EmitHooks, Fixup, Syntax};
 
 use crate::description::{Description, Features};
 use crate::ir::{BlockAddressId, GlobalId, Module};
 use crate::mir::{Function, Origin};
 use crate::support::{Diagnostic, Result, Span};
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -53,6 +55,10 @@ pub(crate) struct Emitter<'a> {
     names: names::Names,
     sections: sections::Sections,
     block_addresses: FxHashMap<GlobalId, Vec<BlockAddressId>>,
+    /// Made when the first inline assembly needs it.
+    catalogue: OnceLock<assembler::Catalogue>,
+    /// Only for an object.
+    module_assembly: Option<fragments::Assembled>,
 }
 
 /// One function's part of the output.
@@ -74,16 +80,36 @@ impl<'a> Emitter<'a> {
         hooks: Option<&'a dyn EmitHooks>,
         options: EmitOptions,
     ) -> Result<Self> {
-        if let Some(&(_, span)) = module.assembly.iter().find(|(line, _)| !line.trim_ascii().is_empty()) {
-            return Err(Diagnostic::error("`module asm` is not supported").at(span).in_source(&module.source));
-        }
         let names = names::Names::new(module, target, options)?;
         let sections = sections::Sections::new(module, options)?;
         let mut block_addresses = FxHashMap::<_, Vec<_>>::default();
         for (id, address) in module.block_addresses.entries() {
             block_addresses.entry(address.function).or_default().push(id);
         }
-        Ok(Emitter { module, target, hooks, options, names, sections, block_addresses })
+        let (catalogue, module_assembly) = (OnceLock::new(), None);
+        let mut emitter =
+            Emitter { module, target, hooks, options, names, sections, block_addresses, catalogue, module_assembly };
+        if let Some(text) = emitter.module_assembly_text().filter(|_| options.format == Format::Object) {
+            emitter.module_assembly =
+                Some(emitter.assemble_module(&text).map_err(|fault| emitter.module_assembly_error(&fault))?);
+        }
+        Ok(emitter)
+    }
+
+    fn module_assembly_text(&self) -> Option<String> {
+        let lines: Vec<_> = self.module.assembly.iter().map(|(line, _)| &**line).collect();
+        (!lines.is_empty()).then(|| self.bracketed(&lines.join("\n")))
+    }
+
+    /// It cites the first line that holds what the fault quotes.
+    fn module_assembly_error(&self, fault: &str) -> Diagnostic {
+        let (lines, quoted) = (&self.module.assembly, fault.split('`').nth(1).unwrap_or_default());
+        let (_, span) = lines.iter().find(|(line, _)| line.contains(quoted)).unwrap_or(&lines[0]);
+        Diagnostic::error(format!("`module asm` cannot be emitted: {fault}")).at(*span).in_source(&self.module.source)
+    }
+
+    fn syntax(&self) -> Option<&dyn Syntax> {
+        self.hooks?.syntax()
     }
 
     /// Prints or encodes a function that has been through every pass.

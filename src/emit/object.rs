@@ -1,5 +1,7 @@
 //! Lays encoded functions and variables out in sections, and turns their references into relocations.
 
+mod assembled;
+
 use super::elf::{Home, Relocation, SectionData, SymbolData, SymbolId, Tables};
 use super::encode::{Encoder, Hole, Reference, Referent, fits_signed};
 use super::fragments::Code;
@@ -54,6 +56,7 @@ impl Emitter<'_> {
             builder.place_variable(id, initializer).map_err(fail_in(id))?;
         }
         builder.define_symbols();
+        let assembly = builder.place_assembly(&functions)?;
         for code in &functions {
             builder.relocate_function(code).map_err(fail_in(code.global))?;
         }
@@ -63,9 +66,14 @@ impl Emitter<'_> {
         for &(section, function) in &self.sections.structors {
             builder.add_structor(section, function).map_err(fail_in(function))?;
         }
-        builder.add_unwind_table(&mut functions).map_err(Diagnostic::error)?;
+        builder.finish_assembly(&assembly)?;
+        let (frames, has_assembly) = (assembled::frames(&assembly), !assembly.is_empty());
+        builder.add_unwind_table(&mut functions, frames).map_err(Diagnostic::error)?;
         builder.add_notes();
         builder.name_groups();
+        if has_assembly {
+            builder.tables.drop_unused_labels();
+        }
         self.write_elf(builder.tables, features).map_err(|error| Diagnostic::error(error.to_string()))
     }
 
@@ -234,7 +242,9 @@ impl<'a> Builder<'a> {
 
     /// A routine that the code names. The module may declare or define it too.
     fn external(&mut self, name: &[u8]) -> SymbolId {
-        if let Some(global) = self.emitter.module.lookup(name).filter(|&id| self.emitter.names.symbol(id) == name) {
+        let mut spellings = [Some(name), name.strip_prefix(b".L")].into_iter().flatten();
+        let named = |own| self.emitter.module.lookup(own).filter(|&id| self.emitter.names.symbol(id) == name);
+        if let Some(global) = spellings.find_map(named) {
             return self.symbol(global);
         }
         if let Some(&symbol) = self.externals.get(name) {
@@ -385,18 +395,24 @@ impl<'a> Builder<'a> {
         self.tables.sections.push(SectionData { alignment: 1, ..SectionData::new(section) })
     }
 
-    fn add_unwind_table(&mut self, functions: &mut [Code]) -> Result<(), String> {
+    fn add_unwind_table(&mut self, functions: &mut [Code], frames: Vec<assembled::Frame>) -> Result<(), String> {
         let entry = |code: &mut Code| Some((code.global, (code.bytes.len() as u32, code.unwinding.take()?)));
-        let (globals, entries): (Vec<GlobalId>, Vec<Unwinding>) = functions.iter_mut().filter_map(entry).unzip();
+        let (globals, mut entries): (Vec<GlobalId>, Vec<Unwinding>) = functions.iter_mut().filter_map(entry).unzip();
+        let mut starts: Vec<_> =
+            globals.into_iter().map(|global| self.locate(ir::Symbol::Global(global))).collect::<Result<_, _>>()?;
+        for (start, size, steps) in frames {
+            starts.push(start);
+            entries.push((size, steps));
+        }
         if entries.is_empty() {
             return Ok(());
         }
         let (bytes, holes) = self.emitter.eh_frame(entries)?;
         let section = self.add_section(".eh_frame", elf::SHT_PROGBITS, elf::SHF_ALLOC);
         self.append(section, self.emitter.pointer_bytes().into(), &bytes)?;
-        for (global, hole) in globals.into_iter().zip(holes) {
+        for (start, hole) in starts.into_iter().zip(holes) {
             // Not by the function's own symbol, which another definition may take over.
-            let start = self.by_section(self.locate(ir::Symbol::Global(global))?);
+            let start = self.by_section(start);
             self.refer_from_data((section, hole), 4, start, Some(hole))?;
         }
         Ok(())

@@ -46,6 +46,11 @@ impl Section {
         Section { name: name.into(), kind, flags: flags | elf::SHF_ALLOC, entry_size: 0, group: None }
     }
 
+    /// With no flags.
+    pub fn plain(name: &str, kind: SectionType) -> Section {
+        Section { flags: SectionFlags(0), ..Section::new(name, kind, elf::SHF_ALLOC) }
+    }
+
     fn text() -> Section {
         Section::new(".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR)
     }

@@ -1,9 +1,10 @@
 //! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
 
+use super::listing::Expansion;
 use super::{Emitter, error_in};
 use crate::description::{Description, Instruction, Kind, Opcode, Traits};
 use crate::ir::BlockAddressId;
-use crate::mir::{Block, ConstantId, Function, JumpTableId, Operand, Symbol};
+use crate::mir::{Block, ConstantId, Function, Inst, JumpTableId, Operand, Symbol};
 use crate::support::{IndexVec, Result};
 
 pub(super) struct Survey {
@@ -16,6 +17,8 @@ pub(super) struct Survey {
     pub block_addresses: Vec<(BlockAddressId, Block)>,
     /// In bytes.
     pub alignment: u64,
+    /// The inline assembly, in order.
+    pub assembly: Vec<(Inst, Expansion)>,
 }
 
 /// Whether it leaves nothing in the code. A bundle's members follow its header.
@@ -30,6 +33,7 @@ impl Emitter<'_> {
         }
         let mut survey = Survey {
             is_named: IndexVec::filled(function.blocks.len(), false),
+            assembly: Vec::new(),
             constants: Vec::new(),
             jump_tables: Vec::new(),
             has_relative_tables: function.has_relative_jump_tables(),
@@ -38,7 +42,9 @@ impl Emitter<'_> {
         };
         for inst in function.all_insts() {
             let info = &self.target[function[inst].opcode];
-            if !is_silent(self.target, function[inst].opcode) {
+            if info.is(Traits::ASSEMBLY) {
+                self.note_assembly(function, inst, &mut survey)?;
+            } else if !is_silent(self.target, function[inst].opcode) {
                 self.note_operands(function, info, function.operands(inst), &mut survey).map_err(|fault| {
                     self.error_at(function[inst].origin, format!("`{}` cannot be emitted: {fault}", info.name))
                 })?;
@@ -56,6 +62,21 @@ impl Emitter<'_> {
             return Err(error_in(self.module, function.global, "this function jumps to a block that was deleted"));
         }
         Ok(survey)
+    }
+
+    fn note_assembly(&self, function: &Function, inst: Inst, survey: &mut Survey) -> Result<()> {
+        let expansion = self.expand(function, inst, survey.assembly.len());
+        let expansion = expansion.map_err(|fault| self.assembly_error(function, inst, &fault))?;
+        for (_, operand) in &expansion.spellings {
+            match *operand {
+                Operand::Block(block) => survey.is_named[block] = true,
+                Operand::Symbol { symbol: Symbol::Global(global), .. } => self.names.mark_used(global),
+                Operand::Symbol { symbol: Symbol::Constant(constant), .. } => survey.constants.push(constant),
+                _ => {}
+            }
+        }
+        survey.assembly.push((inst, expansion));
+        Ok(())
     }
 
     fn note_operands(

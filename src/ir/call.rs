@@ -70,6 +70,9 @@ pub(crate) struct Call {
 
 #[derive(Clone, Debug)]
 pub(crate) struct InlineAsm {
-    pub template: Box<[u8]>,
-    pub constraints: Box<[u8]>,
+    pub template: Box<str>,
+    pub constraints: Box<str>,
+    pub aligns_stack: bool,
+    /// `inteldialect`
+    pub is_other_dialect: bool,
 }

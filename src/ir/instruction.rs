@@ -82,6 +82,8 @@ pub(crate) enum Op {
     Intrinsic(Intrinsic, CallId),
     /// `arguments...`
     InlineAsm(AsmId, CallId),
+    /// `callbr`, with `arguments...`. Successor 0 is where it falls through, and the others are its labels.
+    AsmGoto(AsmId, CallId),
     /// `va_list`
     VaArg,
     /// `value`, or nothing.
@@ -104,6 +106,7 @@ impl Op {
     #[inline]
     pub fn is_terminator(self) -> bool {
         matches!(self, Self::Ret | Self::Jump | Self::Branch | Self::Switch | Self::IndirectBr | Self::Unreachable)
+            || matches!(self, Self::AsmGoto(..))
     }
 }
 

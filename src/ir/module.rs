@@ -32,7 +32,7 @@ pub(crate) struct Module {
     /// `llvm.global_dtors`, in the order of the text.
     pub destructors: Vec<Structor>,
     /// The lines of `module asm`, each with its place.
-    pub assembly: Vec<(Box<[u8]>, Span)>,
+    pub assembly: Vec<(String, Span)>,
     /// The declared `llvm.*` functions that are not in the table of intrinsics.
     pub other_intrinsics: Vec<Box<str>>,
     pub flags: ModuleFlags,

@@ -3,6 +3,7 @@
 //! Text round trips keep the numbers of blocks, virtual registers and stack slots, but not those of instructions, so
 //! no decision may depend on an `Inst`'s number. Predecessors, kill and dead flags and live-ins are derived.
 
+mod assembly;
 mod carried;
 mod control;
 mod edit;
@@ -15,6 +16,7 @@ mod operand;
 mod packet;
 mod recipe;
 
+pub(crate) use assembly::*;
 pub(crate) use carried::*;
 pub(crate) use edit::*;
 pub(crate) use env::*;

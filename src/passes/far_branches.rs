@@ -6,12 +6,14 @@
 
 use crate::analysis::Analyses;
 use crate::description::{ActionKind, Argument, Description, Encoding, FormKind, Kind, Opcode, Traits};
-use crate::mir::{At, Block, Changed, Env, Function, InstFlags, note};
+use crate::mir::{At, Block, Changed, Env, Function, Inst, InstFlags, note};
 use crate::support::{IndexVec, Result};
 use rustc_hash::FxHashMap;
 
 /// Ends a description's cycle of forms.
 const MOST_FORMS: u32 = 8;
+/// In bytes, for a line of inline assembly. If a directive makes more, a branch across it may be refused.
+const LONGEST_STATEMENT: u64 = 32;
 
 /// The most that an opcode takes, and how far it can branch, in bytes. Only bit fields limit the reach.
 #[derive(Clone, Copy, Default)]
@@ -62,9 +64,17 @@ impl<'a> Extents<'a> {
         *self.known[opcode].get_or_insert_with(|| extent(self.target, opcode, MOST_FORMS))
     }
 
+    fn size(&mut self, function: &Function, inst: Inst) -> u64 {
+        let is_assembly = self.target[function[inst].opcode].is(Traits::ASSEMBLY);
+        match is_assembly.then(|| function.asm_template(inst)).flatten() {
+            Some(template) => template.split(['\n', ';']).count() as u64 * LONGEST_STATEMENT,
+            None => self.of(function[inst].opcode).size,
+        }
+    }
+
     /// With its padding and the jumps that this pass may add to it.
     fn of_block(&mut self, function: &Function, block: Block) -> u64 {
-        let own: u64 = function.insts(block).map(|inst| self.of(function[inst].opcode).size).sum();
+        let own: u64 = function.insts(block).map(|inst| self.size(function, inst)).sum();
         let jumps = 1 + function.terminators(self.target, block).count() as u64;
         own + u64::from(function[block].alignment) + jumps * self.jump.size
     }
@@ -103,7 +113,7 @@ fn split_long_blocks(function: &mut Function, extents: &mut Extents, stretch: u6
                 cuts.push(inst);
                 size = 0;
             }
-            size += extents.of(function[inst].opcode).size;
+            size += extents.size(function, inst);
         }
         // From the back, so that no instruction moves twice.
         let tails: Vec<Block> = cuts.iter().rev().map(|&cut| function.split_block(target, At::Before(cut))).collect();

@@ -21,6 +21,7 @@ pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -
                     env.error_at(function[inst].origin, message)
                 })?;
             }
+            Opcode::INLINEASM | Opcode::INLINEASM_BR => tie_assembly(function, inst),
             opcode if env.target[opcode].operands.iter().take_while(|info| info.is_def).any(|i| i.tied.is_some()) => {
                 commute_if_better(function, env, inst, &mut deaths);
                 tie_operands(function, env, inst)?;
@@ -118,6 +119,19 @@ fn tie_operands(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
         (operands[def_at], operands[use_at]) = (Operand::Reg(result), tied);
     }
     Ok(())
+}
+
+/// Inline assembly has registers of its own, so no copy can overwrite a source.
+fn tie_assembly(function: &mut Function, inst: Inst) {
+    for (def_at, use_at) in function.asm_ties(inst).collect::<Vec<_>>() {
+        let operands = function.operands(inst);
+        let Some((result, source)) = operands[def_at].as_reg().zip(operands[use_at].as_reg()) else { continue };
+        if source.reads() && (result.reg, result.sub) != (source.reg, source.sub) {
+            let copied = [plain_def(result), Operand::Reg(source)];
+            function.insert(At::Before(inst), Opcode::COPY, &copied, function[inst].origin);
+        }
+        function.operands_mut(inst)[use_at] = Operand::Reg(RegOperand { flags: source.flags, ..result });
+    }
 }
 
 fn plain_def(result: RegOperand) -> Operand {

@@ -4,8 +4,8 @@
 //! nowhere, and each user folds them or makes them anew. A comparison is only ever an argument of a branch, a select
 //! or an extension. A value of an illegal type is a floating `Parts` node, which no legal node refers to.
 
-use crate::description::{Cond, MaskId, Op, PhysReg, RuleId, Ty};
-use crate::mir::{Block, Constant, MemoryOperand, Origin, StackSlot, Symbol};
+use crate::description::{CompositeId, Cond, MaskId, Op, Opcode, PhysReg, RuleId, Ty};
+use crate::mir::{Block, Constant, MemoryOperand, Operand, Origin, StackSlot, Symbol, VReg};
 use crate::support::{IndexVec, Slice, index_type};
 use rustc_hash::FxHashMap;
 use std::ops::{Deref, Index, IndexMut};
@@ -29,6 +29,12 @@ pub(crate) enum Detail {
     Block(Block),
     Cond(Cond),
     Register(PhysReg),
+    /// A register that inline assembly reads or writes.
+    Virtual(VReg),
+    /// An index into `Graph::assembly`.
+    Assembly(u32),
+    /// The place of an address among the operands of the next inline assembly.
+    AssemblyAddress(CompositeId, u32),
     /// An index into `Graph::memory`.
     Memory(u32),
     /// An index into `Graph::transfers`.
@@ -169,6 +175,7 @@ pub(crate) struct Graph {
     pub incoming: Vec<Incoming>,
     pub memory: Vec<MemoryOperand>,
     pub transfers: Vec<Transfer>,
+    pub assembly: Vec<(Opcode, Vec<Operand>)>,
     pub registers: Vec<PhysReg>,
     pub constants: Vec<Constant>,
     /// Each constant is there once; llc misnumbers a pool that has one twice.
@@ -198,6 +205,7 @@ impl Graph {
         self.incoming.clear();
         self.memory.clear();
         self.transfers.clear();
+        self.assembly.clear();
         self.registers.clear();
         self.constants.clear();
         self.constant_places = FxHashMap::default();

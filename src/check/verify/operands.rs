@@ -14,6 +14,9 @@ pub(super) fn check(v: &Verifier) {
             check_scale(v, inst);
             check_ties(v, inst);
         }
+        if v.info(inst).is(Traits::ASSEMBLY) {
+            check_assembly(v, inst);
+        }
         v.registers(inst).for_each(|(site, register)| check_register(v, site, register));
         check_implicit(v, inst);
         super::copies::check(v, inst);
@@ -228,7 +231,7 @@ pub(super) fn overlap(v: &Verifier, a: RegOperand, b: RegOperand) -> bool {
 }
 
 fn check_early_clobber(v: &Verifier, def: Site, written: RegOperand) {
-    let tied = v.info(def.inst).operands.get(def.index).and_then(|info| info.tied).map(usize::from);
+    let tied = v.function.tied_use(v.target, def.inst, def.index);
     let is_source = |&(site, read): &(Site, RegOperand)| {
         !read.is_def() && !read.is_implicit() && read.reads() && Some(site.index) != tied
     };
@@ -249,9 +252,24 @@ fn check_ties(v: &Verifier, inst: Inst) {
             let message = format!("{} is written before the sources are read, but is not marked so", role(v, def));
             Finding::new(Code::EarlyClobber, def, message).report(v, "put `early-clobber` before it");
         }
-        let Some((tied, source)) = info.tied.and_then(|tied| Some((tied.into(), register(tied.into())?))) else {
-            continue;
-        };
+        info.tied.into_iter().for_each(|tied| check_tie(v, def, tied.into()));
+    }
+}
+
+fn check_assembly(v: &Verifier, inst: Inst) {
+    let operands = v.function.operands(inst);
+    let end = v.function.asm_groups(inst).last().map_or(2, |group| group.operands.end);
+    let is_headed = v.function.asm_template(inst).is_some() && operands.get(1).and_then(Operand::as_imm).is_some();
+    if !is_headed || operands[end..].iter().any(Operand::is_explicit) {
+        Finding::new(Code::OperandCount, inst, format!("the operands of {} do not form groups", v.info(inst).name))
+            .report(v, "write the template, a number, and then each flag word with as many operands as it counts");
+    }
+    v.function.asm_ties(inst).for_each(|(index, tied)| check_tie(v, Site { inst, index }, tied));
+}
+
+fn check_tie(v: &Verifier, def @ Site { inst, index }: Site, tied: usize) {
+    let register = |index: usize| v.function.operands(inst).get(index).and_then(Operand::as_reg);
+    if let (Some(result), Some(source)) = (register(index), register(tied)) {
         let must_match = v.holds(Properties::TWO_ADDRESS) || result.reg.phys().and(source.reg.phys()).is_some();
         if must_match && (result.reg, result.sub) != (source.reg, source.sub) {
             let (to, from, name) = (v.name(result.reg), v.name(source.reg), &v.info(inst).name);

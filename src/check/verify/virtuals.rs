@@ -181,7 +181,7 @@ impl<'a> Range<'a> {
     /// or is predicated, which shows as an implicit read.
     fn continues_value(&self, write: &Event) -> bool {
         let (v, inst) = (self.v, write.site.inst);
-        let tied = v.info(inst).operands.get(write.site.index).and_then(|info| info.tied).map(usize::from);
+        let tied = v.function.tied_use(v.target, inst, write.site.index);
         let is_old_value = |(site, read): (Site, RegOperand)| {
             read.reg == write.operand.reg && read.reads() && (read.is_implicit() || Some(site.index) == tied)
         };

@@ -27,6 +27,8 @@ pub(super) struct Footprint {
     pub reads: SmallVec<[PhysReg; 4]>,
 }
 
+const UNKNOWN_EFFECTS: Traits = Traits::ORDERED.union(Traits::LOADS).union(Traits::STORES);
+
 const NAMED_TRAITS: &[(&str, Traits)] = &[
     ("likely", Traits::LIKELY),
     ("delayed", Traits::DELAYED),
@@ -42,6 +44,7 @@ const NAMED_TRAITS: &[(&str, Traits)] = &[
     ("variadic", Traits::VARIADIC),
     ("cheap", Traits::CHEAP),
     ("traps", Traits::TRAPS),
+    ("assembly_only", Traits::ASSEMBLY_ONLY.union(UNKNOWN_EFFECTS)),
 ];
 
 fn traits_of(op: Op) -> Traits {
@@ -71,6 +74,8 @@ fn shared_opcode(opcode: Opcode) -> (&'static str, Traits) {
         Opcode::INSERT_SUBREG => ("dtss", Traits::empty()),
         Opcode::EXTRACT_SUBREG => ("dss", Traits::empty()),
         Opcode::SUBREG_TO_REG => ("dsss", Traits::empty()),
+        Opcode::INLINEASM => ("", Traits::ASSEMBLY | Traits::VARIADIC | UNKNOWN_EFFECTS),
+        Opcode::INLINEASM_BR => ("", Traits::ASSEMBLY | Traits::VARIADIC | Traits::TERMINATOR | UNKNOWN_EFFECTS),
         Opcode::BUNDLE => ("", Traits::VARIADIC),
         Opcode::MEMBARRIER => ("", Traits::META | Traits::ORDERED | Traits::LOADS | Traits::STORES),
         Opcode::CFI_INSTRUCTION | Opcode::LIFETIME_START | Opcode::LIFETIME_END => {

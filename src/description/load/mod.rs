@@ -4,6 +4,7 @@
 //! and each statement goes straight into the tables. Only an instruction's forms and folds wait for the end, because
 //! opposite branches name each other.
 
+mod assembler;
 mod cursor;
 mod derive;
 mod encoding;
@@ -135,6 +136,7 @@ impl Loader<'_> {
             Word::ACTION => self.action(),
             Word::CONVENTION => self.convention(keyword),
             Word::FRAME => self.frame(),
+            Word::ASSEMBLER => self.assembler(),
             Word::ELF => self.elf(),
             Word::RELOCATION => self.relocation(),
             Word::DIRECTIVE => self.directive(),

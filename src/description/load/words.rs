@@ -32,7 +32,7 @@ known_words!(
     TARGET "target" FEATURE "feature" HARMLESS "harmless" REFUSED "refused" CPU "cpu" SUBREGISTER "subregister"
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
-    FALLBACK "fallback" INTRINSIC "intrinsic" PACKETS "packets" ISSUE "issue"
+    FALLBACK "fallback" ASSEMBLER "assembler" INTRINSIC "intrinsic" PACKETS "packets" ISSUE "issue"
     ACTION "action" CONVENTION "convention" FRAME "frame" ELF "elf" RELOCATION "relocation"
     DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" REMOVE "remove" DISABLE "disable" ROUTINES "routines"
 

@@ -155,6 +155,7 @@ impl Parser<'_> {
             b"br" => self.branch()?,
             b"phi" => self.phi()?,
             b"call" | b"tail" | b"musttail" | b"notail" => return self.call(opcode),
+            b"callbr" => self.asm_goto(at)?,
             b"alloca" => self.alloca(at)?,
             b"ret" => self.ret(result_type)?,
             b"switch" => self.switch()?,
@@ -178,8 +179,8 @@ impl Parser<'_> {
     #[cold]
     fn unknown_instruction(&self, opcode: &[u8], at: usize) -> Diagnostic {
         match opcode {
-            b"invoke" | b"landingpad" | b"resume" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret"
-            | b"cleanuppad" | b"cleanupret" => self.input.unsupported(at),
+            b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
+            | b"cleanupret" => self.input.unsupported(at),
             b"" if self.input.peek() == b'}' || self.input.is_at_label() => self.missing_terminator(at),
             _ => Cursor { at, ..self.input }.expected("an instruction"),
         }

@@ -120,20 +120,29 @@ impl Parser<'_> {
     }
 
     fn inline_asm(&mut self) -> Result<AsmId> {
-        // Only empty templates are compiled, and as barriers, so these change nothing.
-        for word in [&b"sideeffect"[..], b"alignstack", b"inteldialect"] {
-            self.input.eat_word(word);
-        }
+        // All inline assembly is taken to have side effects.
+        let [_, aligns_stack, is_other_dialect] =
+            [&b"sideeffect"[..], b"alignstack", b"inteldialect"].map(|word| self.input.eat_word(word));
         if self.input.peek_word() == b"unwind" {
             return Err(self.input.unsupported(self.input.at));
         }
-        let template = self.input.string()?.into();
+        let template = self.input.assembly()?.into();
         self.input.expect(b',')?;
-        let constraints = self.input.string()?.into();
-        Ok(self.body.inline_asm.push(InlineAsm { template, constraints }))
+        let constraints = self.input.assembly()?.into();
+        Ok(self.body.inline_asm.push(InlineAsm { template, constraints, aligns_stack, is_other_dialect }))
     }
 
-    /// Also gives the place of the first metadata argument.
+    pub(super) fn asm_goto(&mut self, at: usize) -> Result<Operation> {
+        let (operation @ Operation { op: Op::InlineAsm(asm, call), .. }, _) = self.call(b"call")? else {
+            return Err(self.input.token_error(at, "can only call inline assembly"));
+        };
+        self.input.expect_word(b"to")?;
+        self.successor()?;
+        self.input.expect(b'[')?;
+        self.list(b']', Self::successor)?;
+        Ok(Operation { op: Op::AsmGoto(asm, call), ..operation })
+    }
+
     fn arguments(&mut self, allows_metadata: bool) -> Result<(Slice, Option<usize>)> {
         let (start, mut metadata) = (self.body.parameters.len(), None);
         self.input.expect(b'(')?;

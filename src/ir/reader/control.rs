@@ -65,7 +65,7 @@ impl Parser<'_> {
     }
 
     #[inline]
-    fn successor(&mut self) -> Result<()> {
+    pub(super) fn successor(&mut self) -> Result<()> {
         self.input.expect_word(b"label")?;
         let target = self.mention()?;
         self.scratch.locals.successors.push(target);

@@ -222,6 +222,11 @@ impl<'a> Cursor<'a> {
         Ok(String::from_utf8_lossy(&self.string()?).into_owned())
     }
 
+    pub fn assembly(&mut self) -> Result<String> {
+        let at = self.at;
+        String::from_utf8(self.string()?.into()).map_err(|_| self.error_at(at, "inline assembly must be UTF-8"))
+    }
+
     /// Reads the name after `sigil`.
     #[inline]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {

@@ -69,7 +69,7 @@ impl ModuleReader {
             let place = input.token_at(input.at);
             match words {
                 (b"source_filename", b"") => self.module.source_filename = Some(input.string()?.into()),
-                (b"module", b"asm") => self.module.assembly.push((input.string()?.into(), place)),
+                (b"module", b"asm") => self.module.assembly.push((input.assembly()?, place)),
                 (b"target", b"triple") => self.module.triple = Some(input.utf8_string()?).filter(|it| !it.is_empty()),
                 (b"target", b"datalayout") => {
                     let string = Some(input.utf8_string()?).filter(|it| !it.is_empty());

@@ -1,7 +1,7 @@
 //! Prints one instruction: its operands and its memory operands.
 
 use super::register;
-use crate::description::{Description, ModifierId, PhysReg, SubIndex};
+use crate::description::{Description, ModifierId, PhysReg, SubIndex, Traits};
 use crate::ir::{BlockAddressId, Module};
 use crate::mir::{
     Access, Carried, Cfi, Env, Function, Inst, MemoryOperand, Object, Operand, OperandMarks, RegFlags, RegOperand,
@@ -94,6 +94,11 @@ impl<'a> Printer<'a> {
             }
             other => self.value(out, other),
         }?;
+        if self.target[self.function[inst].opcode].is(Traits::ASSEMBLY)
+            && let Some((def, _)) = self.function.asm_ties(inst).find(|&(_, tied)| tied == position)
+        {
+            write!(out, "(tied-def {def})")?;
+        }
         self.place(out, start, |marks, span| {
             marks.instructions[inst].operands.push(OperandMarks { span, ..OperandMarks::default() });
         });

@@ -93,6 +93,8 @@ impl Reader<'_> {
         match self.cursor.word() {
             "" => return Err(self.cursor.expected("an attribute of a block")),
             "align" => self.function[block].alignment = 1 << self.alignment_log2()?,
+            // The instruction that names the block says as much.
+            "inlineasm-br-indirect-target" => {}
             "landing-pad" => self.function[block].is_landing_pad = true,
             "ir-block-address-taken" => self.function[block].address_taken = Some(self.ir_block(self.function.global)?),
             // The size of an open call sequence, which the printer works out again.

@@ -65,6 +65,10 @@ impl Reader<'_> {
         let register = |at: usize| self.function.operands(inst).get(at)?.as_reg().map(|r| (r.reg, r.sub));
         let mut operands = self.target[opcode].operands.iter().enumerate();
         !matches!(opcode, Opcode::INSERT_SUBREG | Opcode::REG_SEQUENCE)
+            && self
+                .function
+                .asm_ties(inst)
+                .all(|(def, tied)| !self.target[opcode].is(Traits::ASSEMBLY) || register(def) == register(tied))
             && operands.all(|(at, info)| info.tied.is_none_or(|other| register(at) == register(other.into())))
     }
 

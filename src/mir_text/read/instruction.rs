@@ -85,6 +85,12 @@ impl Reader<'_> {
             if self.target[opcode].is(Traits::CALL) && self.skip_callee_hint() {
                 continue;
             }
+            // The place of inline assembly in its source file.
+            if self.target[opcode].is(Traits::ASSEMBLY) && self.cursor.peek() == b'!' {
+                self.metadata()?;
+                self.cursor.eat(",");
+                continue;
+            }
             let start = self.cursor.position();
             let (operand, marks) = if opcode == Opcode::CFI_INSTRUCTION {
                 let cfi = self.read_cfi()?;

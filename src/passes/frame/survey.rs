@@ -3,7 +3,7 @@
 use super::slots::count_pushes;
 use crate::analysis::add_written_units;
 use crate::description::{Description, Immediate, Kind, Traits, UnitSet};
-use crate::mir::{Block, Function, Inst, Operand, StackSlot};
+use crate::mir::{AsmProperties, AsmRole, Block, Function, Inst, Operand, StackSlot};
 use crate::support::{BitSet, IndexVec};
 
 #[derive(Default)]
@@ -38,7 +38,8 @@ impl Survey {
             self.returns.push(function.block_of(inst));
         } else {
             add_written_units(&mut self.written, function, target, inst);
-            if info.is(Traits::CALL) {
+            let may_push = || function.asm_properties(inst).contains(AsmProperties::ALIGNS_STACK);
+            if info.is(Traits::CALL | Traits::ASSEMBLY) && (info.is(Traits::CALL) || may_push()) {
                 self.has_calls = true;
                 self.users.insert(function.block_of(inst));
             }
@@ -86,6 +87,9 @@ pub(super) fn offset_field<'t>(
     base: usize,
 ) -> Option<OffsetField<'t>> {
     let info = &target[function[inst].opcode];
+    if info.is(Traits::ASSEMBLY) {
+        return assembly_offset_field(function, target, inst, base);
+    }
     let at = match info.address {
         Some((composite, first)) => {
             let mode = target[composite].address.as_ref().filter(|mode| usize::from(first + mode.base) == base)?;
@@ -95,4 +99,19 @@ pub(super) fn offset_field<'t>(
     };
     let Kind::Immediate(range) = info.operands.get(at)?.kind else { return None };
     Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range: &target[range] })
+}
+
+fn assembly_offset_field<'t>(
+    function: &Function,
+    target: &'t Description,
+    inst: Inst,
+    base: usize,
+) -> Option<OffsetField<'t>> {
+    let group =
+        function.asm_groups(inst).find(|group| group.role == AsmRole::Memory && group.operands.contains(&base))?;
+    let &[Kind::Composite(address)] = target.assembler.constraint("m") else { return None };
+    let offset = usize::from(target[address].address.as_ref()?.offset);
+    let Kind::Immediate(range) = target[address].fields[offset].kind else { return None };
+    let at = group.operands.start + offset;
+    Some(OffsetField { at, value: function.operands(inst).get(at)?.as_imm()?, range: &target[range] })
 }

@@ -72,11 +72,12 @@ fn sole_jump(function: &Function, target: &Description, block: Block) -> Option<
     branches.jump.filter(|&(_, to)| branches.conditional.is_empty() && to != block)
 }
 
-/// `None` if a block has more than `limit` instructions, or a call, which might return twice or have a label.
+/// `None` if a block has more than `limit` instructions, a call, which might return twice, or assembly, which might
+/// have a label.
 fn size(function: &Function, target: &Description, block: Block, limit: usize) -> Option<usize> {
     let real = || function.insts(block).filter(|&inst| !is(function, target, inst, Traits::META | Traits::DEBUG));
     let size = real().take(limit + 1).count();
-    (size <= limit && real().all(|inst| !is(function, target, inst, Traits::CALL))).then_some(size)
+    (size <= limit && real().all(|inst| !is(function, target, inst, Traits::CALL | Traits::ASSEMBLY))).then_some(size)
 }
 
 fn copy_into(function: &mut Function, env: &Env, jump: Inst, original: Block) {

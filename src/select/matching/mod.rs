@@ -4,6 +4,7 @@
 //! register. If nothing does, the node was dead or has been folded into its users, and is passed over.
 
 mod address;
+mod assembly;
 mod emit;
 mod explain;
 mod matcher;
@@ -28,6 +29,8 @@ pub(super) struct Buffers {
     /// Where each of the graph's constants is in the function's pool, once it is used.
     constants: Vec<Option<ConstantId>>,
     operands: Vec<Operand>,
+    /// The latest inline assembly.
+    assembly: crate::mir::Inst,
     /// Empty ones to reuse. Matches nest, as a constant is selected while its user is.
     bindings: Vec<Bindings>,
 }
@@ -202,6 +205,14 @@ impl Walk<'_> {
                 self.copy_value(first, result)?
             }
             (Op::Undef, _) => self.emit(Opcode::IMPLICIT_DEF, &[Operand::def(result)]),
+            (Op::ReadRegister, Detail::Virtual(register)) => {
+                self.emit(Opcode::COPY, &[Operand::def(result), Operand::read(register)])
+            }
+            (Op::WriteRegister, Detail::Virtual(register)) => self.copy_value(first, register.into())?,
+            (Op::Barrier, Detail::Assembly(index)) => self.emit_assembly(index),
+            (Op::Barrier, Detail::AssemblyAddress(composite, at)) => {
+                self.fill_assembly_address(composite, at, first)?
+            }
             (Op::Barrier, _) => self.emit(Opcode::MEMBARRIER, &[]),
             (Op::LifetimeStart, Detail::Slot(slot)) => self.emit(Opcode::LIFETIME_START, &[Operand::Frame(slot)]),
             (Op::LifetimeEnd, Detail::Slot(slot)) => self.emit(Opcode::LIFETIME_END, &[Operand::Frame(slot)]),

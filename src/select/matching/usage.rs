@@ -2,7 +2,7 @@
 
 use crate::description::Op;
 use crate::mir::{Block, VReg};
-use crate::select::graph::{Graph, Placement, Value};
+use crate::select::graph::{Detail, Graph, Placement, Value};
 use crate::support::{BitSet, IndexVec};
 use std::ops::{Index, IndexMut};
 
@@ -36,7 +36,8 @@ impl Usage {
                 self.add_use(graph, input.value, true);
                 self[input.value].feeds_phi = true;
             }
-            let takes_address = node.op.is_load() || node.op == Op::Store;
+            let takes_address =
+                node.op.is_load() || node.op == Op::Store || matches!(node.detail, Detail::AssemblyAddress(..));
             for (at, &argument) in node.arguments().iter().enumerate() {
                 self.add_use(graph, argument, node.op != Op::Add && !(at == 0 && takes_address));
             }

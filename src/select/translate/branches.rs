@@ -28,6 +28,7 @@ impl Translator<'_> {
                     self.edge_weights(block).map(|weights| Probability::ratio(weights[0], weights[0] + weights[1]));
                 self.branch_on(block, operands[0], (yes, no), weights, MAX_CHAIN);
             }
+            ir::Op::AsmGoto(asm, call) => self.asm_goto(block, id, asm, call),
             ir::Op::Switch => self.switch(block, id),
             ir::Op::IndirectBr => {
                 let (address, mut targets) = (self.value(operands[0]), successors.to_vec());

@@ -2,12 +2,10 @@
 
 use super::Translator;
 use crate::description::{Op, Passing, Ty};
-use crate::ir::{
-    self, AsmId, BlockId, CallId, FunctionFlags, InstructionId, Intrinsic, Parameter, ParameterFlags, Tail,
-};
+use crate::ir::{self, BlockId, CallId, FunctionFlags, InstructionId, Intrinsic, Parameter, ParameterFlags, Tail};
 use crate::select::calls::{Call, Passed};
 use crate::select::control::Values;
-use crate::select::graph::{Operation, Value};
+use crate::select::graph::Value;
 use smallvec::SmallVec;
 
 const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags::SIGNEXT);
@@ -115,18 +113,5 @@ impl Translator<'_> {
             && !call.flags.contains(FunctionFlags::RETURNS_TWICE);
         let forwards_variadic = call.tail == Tail::Must && signature.variadic;
         (is_returned && (is_wanted || call.tail == Tail::Must) && !forwards_variadic).then_some(id)
-    }
-
-    /// Only the empty statement that C uses as a compiler barrier.
-    pub(super) fn inline_assembly(&mut self, id: InstructionId, asm: AsmId) -> Value {
-        let asm = &self.body.inline_asm[asm];
-        let is_harmless = |constraint: &[u8]| {
-            [&b""[..], b"~{memory}", b"~{cc}", b"~{dirflag}", b"~{fpsr}", b"~{flags}"].contains(&constraint)
-        };
-        if asm.template.trim_ascii().is_empty() && asm.constraints.split(|&byte| byte == b',').all(is_harmless) {
-            return self.builder.effect(Operation::new(Op::Barrier, Ty::VOID, &[]));
-        }
-        let ty = self.ty(self.body.instructions[id].ty);
-        self.builder.refuse(ty, "inline assembly is not supported".into())
     }
 }

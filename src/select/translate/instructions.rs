@@ -39,7 +39,7 @@ impl Translator<'_> {
             ir::Op::Call(call) => return self.call(id, call),
             ir::Op::Intrinsic(intrinsic, call) => return self.intrinsic(id, intrinsic, call),
             ir::Op::Gep { offset, .. } => return self.element_address(id, ty, offset),
-            ir::Op::InlineAsm(asm, _) => return self.inline_assembly(id, asm),
+            ir::Op::InlineAsm(asm, call) => return self.inline_assembly(id, asm, call),
             _ => {}
         }
         let [a, b, c] = std::array::from_fn(|at| sources.get(at).map_or(Value::NONE, |&source| self.value(source)));

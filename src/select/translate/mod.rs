@@ -2,8 +2,10 @@
 //!
 //! An aggregate is the flat list of the scalars and vectors in it.
 
+mod assembly;
 mod branches;
 mod call_sites;
+mod constraints;
 mod instructions;
 mod intrinsics;
 mod machine;
@@ -20,6 +22,7 @@ use super::{ArgumentsUsed, Builder};
 use crate::ir::{self, BlockId, Body, FunctionFlags, InstructionId, ParameterFlags, Types};
 use crate::mir::{Block, Origin};
 use crate::support::{BitSet, IndexVec, Result};
+use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -45,6 +48,8 @@ struct Translator<'a> {
     variadic: Option<(ArgumentsUsed, Value)>,
     /// The return address register's value on entry, if the function asks for it.
     return_address: Value,
+    /// The stack slots of the outputs of each `asm goto`.
+    goto_outputs: BTreeMap<InstructionId, Vec<(crate::description::Ty, Value)>>,
 }
 
 pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &'a mut Buffers) -> Result<()> {
@@ -64,6 +69,7 @@ pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &
         arguments,
         result_pointer: None,
         variadic: None,
+        goto_outputs: BTreeMap::new(),
         return_address,
     }
     .run()

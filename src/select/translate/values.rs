@@ -110,6 +110,9 @@ impl<'a> Translator<'a> {
     }
 
     fn translate_deferred(&mut self, id: InstructionId) -> Value {
+        if let ir::Op::AsmGoto(..) = self.body.instructions[id].op {
+            return self.reload_outputs(id);
+        }
         let own = crate::mir::Origin(self.body.instructions[id].offset);
         let user = std::mem::replace(&mut self.builder.origin, own);
         self.buffers.values[id] = self.instruction(id);

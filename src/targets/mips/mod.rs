@@ -6,5 +6,5 @@ macro_rules! embed {
 
 pub(crate) const FILES: &[(&str, &str)] = embed!(
     "mips.target" "mipsel.target" "o32.target" "registers.target" "formats.target" "integer.target" "control.target"
-    "float.target" "rules.target"
+    "float.target" "assembly.target" "rules.target"
 );

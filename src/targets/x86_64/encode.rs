@@ -15,9 +15,11 @@
 //! | `rel8(x)`, `rel32(x)` | A place, counted from the instruction's end |
 //! | `relaxable` | A linker may rewrite it to bypass the GOT |
 
+mod syntax;
+
 use super::Hooks;
 use crate::description::{Argument, CompositeId, Description, Encoding, ModifierId, Opcode, PhysReg};
-use crate::emit::{EmitHooks, Fixup};
+use crate::emit::{EmitHooks, Fixup, Syntax};
 use crate::mir::Operand;
 use object::elf;
 
@@ -282,6 +284,10 @@ impl EmitHooks for Hooks {
         if let Some(immediate) = parts.immediate {
             output.immediate(&parts, immediate);
         }
+    }
+
+    fn syntax(&self) -> Option<&dyn Syntax> {
+        Some(self)
     }
 
     fn pad(&self, mut bytes: usize, code: &mut Vec<u8>) {

@@ -12,7 +12,7 @@ macro_rules! embed {
 /// The description's files by name, the main one first.
 pub(crate) const FILES: &[(&str, &str)] = embed!(
     "x86_64.target" "features.target" "registers.target" "flags.target" "moves.target" "integer.target"
-    "atomic.target" "control.target" "sse.target" "packed.target" "rules.target" "vector_rules.target"
+    "atomic.target" "control.target" "sse.target" "packed.target" "assembly.target" "rules.target" "vector_rules.target"
     "x87.target" "intrinsics.target"
 );
 
