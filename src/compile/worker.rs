@@ -4,7 +4,7 @@ use super::input::{Input, Job};
 use super::{Options, Report};
 use crate::emit::{Emitter, Piece};
 use crate::ir::{Body, BodyReader};
-use crate::mir::{Env, Function};
+use crate::mir::{Env, Function, Origin};
 use crate::mir_text;
 use crate::pipeline::Runner;
 use crate::select::{Selector, View};
@@ -69,6 +69,10 @@ impl Worker<'_> {
             runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
             runner.run_from_ir(function, |function| {
                 selector.select(env, hooks, body, function)?;
+                if !body.locations.is_empty() {
+                    let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
+                    function.carried.get_or_insert_default().debug_locations.extend(locations);
+                }
                 let views = options.debugging.views.iter().filter(|_| is_watched);
                 graphs.extend(views.map(|&view| {
                     (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))

@@ -1,12 +1,14 @@
 //! Writes an assembly file around the listings of its functions: directives, variables, aliases and constructors.
 
 use super::Emitter;
+use super::debug::Lines;
 use super::names::{Label, write_number, write_offset};
 use super::sections::{SectionId, definitions, is_common};
 use crate::description::{AttributeValue, Features, Position};
 use crate::ir::{
     Global, GlobalId, GlobalKind, Initializer, Linkage, Piece, Relocation, Shape, Symbol, Type, Variable, Visibility,
 };
+use crate::support::{Diagnostic, Result};
 use object::elf;
 
 /// Assembly text in the making.
@@ -17,9 +19,17 @@ pub(super) struct Text<'a> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn write_assembly(&self, features: Features, functions: Vec<Vec<u8>>) -> Vec<u8> {
+    pub(super) fn write_assembly(
+        &self,
+        features: Features,
+        functions: Vec<Vec<u8>>,
+        lines: &[Lines],
+    ) -> Result<Vec<u8>> {
         let mut text = Text::new(self, functions.iter().map(Vec::len).sum());
         text.header(features);
+        if !lines.is_empty() {
+            self.list_files(&mut text);
+        }
         if let Some(own) = self.module_assembly_text() {
             text.line("\t.text").put(&own);
         }
@@ -40,8 +50,9 @@ impl Emitter<'_> {
                 _ => {}
             }
         }
+        self.list_debug_sections(&mut text, &lines.iter().collect::<Vec<_>>()).map_err(Diagnostic::error)?;
         text.line("\t.section\t\".note.GNU-stack\",\"\",@progbits");
-        text.out
+        Ok(text.out)
     }
 
     /// Of a global that the module defines and that is not common.
@@ -95,7 +106,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn string(&mut self, bytes: &[u8]) -> &mut Self {
+    pub fn string(&mut self, bytes: &[u8]) -> &mut Self {
         self.out.push(b'"');
         for &byte in bytes {
             match byte {

@@ -8,6 +8,7 @@ mod assembled;
 
 pub(super) use assembled::{Assembled, EncodedPart};
 
+use super::debug::Lines;
 use super::encode::{Encoder, Reference, Referent, fits_signed};
 use super::forms::Machine;
 use super::packets::members;
@@ -36,6 +37,7 @@ pub(super) struct Code {
     pub has_relative_tables: bool,
     pub assembled: Option<Box<Assembled>>,
     pub block_addresses: Vec<(BlockAddressId, u32)>,
+    pub lines: Option<Lines>,
     pub unwinding: Option<Vec<(u32, CallFrameInstruction)>>,
 }
 
@@ -80,9 +82,13 @@ impl Emitter<'_> {
         let mut layout = Layout::new(self, function);
         let has_assembly = !survey.assembly.is_empty();
         let mut inline = has_assembly.then(|| self.assemble_inline(function, survey, &mut layout)).transpose()?;
+        let (rows, mut row_places) = (survey.rows(), Vec::new());
         for &block in &function.layout {
             layout.begin_block(block, function[block].alignment);
             for inst in function.insts(block) {
+                while rows.get(row_places.len()).is_some_and(|row| row.inst == inst) {
+                    row_places.push(layout.here());
+                }
                 if let Some(inline) =
                     inline.as_mut().filter(|_| self.target[function[inst].opcode].is(Traits::ASSEMBLY))
                 {
@@ -103,7 +109,9 @@ impl Emitter<'_> {
         let address = |block: Block| layout.address(layout.blocks[block]);
         let entries = |table| function.jump_tables[table].iter().copied().map(address).collect();
         let assembled = inline.map(|inline| inline.finish(self, &layout)).transpose().map_err(fail)?;
+        let offsets = row_places.into_iter().chain([layout.here()]).map(|place| layout.address(place));
         Ok(Code {
+            lines: survey.lines.clone().map(|lines| lines.at(offsets.collect())),
             global: function.global,
             alignment: assembled.as_ref().map_or(1, |own| own.parts[0].alignment).max(survey.alignment),
             bytes,

@@ -33,6 +33,9 @@ impl Emitter<'_> {
         text.align(survey.alignment);
         text.define(global);
         listing.blocks(&mut text, survey)?;
+        if let Some(lines) = &survey.lines {
+            self.list_row(&mut text, lines, lines.rows.len());
+        }
         text.directives(Position::AfterFunction, features, Some(global));
         text.label(Label::FunctionEnd, global.0).line(":");
         text.put("\t.size\t").global(global).put(", ").label(Label::FunctionEnd, global.0);
@@ -82,6 +85,7 @@ impl Listing<'_> {
         let mut addresses: Vec<(Block, u32)> = survey.block_addresses.iter().map(|&(id, at)| (at, id.0)).collect();
         addresses.sort_unstable();
         let mut assembly = survey.assembly.iter().peekable();
+        let mut rows = survey.rows().iter().enumerate().peekable();
         if function.options.needs_unwind_table {
             text.line("\t.cfi_startproc");
         }
@@ -98,6 +102,11 @@ impl Listing<'_> {
                 text.put(&emitter.target.comment).put(" %bb.").number(block.0.into()).line(":");
             }
             for inst in function.insts(block) {
+                while let Some(((number, _), lines)) =
+                    rows.next_if(|(_, row)| row.inst == inst).zip(survey.lines.as_ref())
+                {
+                    emitter.list_row(text, lines, number);
+                }
                 if let Some((_, expansion)) = assembly.next_if(|(own, _)| *own == inst) {
                     let comment = &emitter.target.comment;
                     text.put("\t").put(comment).line("APP").put(&expansion.text).put("\t").put(comment).line("NO_APP");

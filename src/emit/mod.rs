@@ -1,4 +1,4 @@
-//! Assembly text, encoding, ELF and unwind tables.
+//! Assembly text, encoding, ELF, and unwind and line tables.
 //!
 //! Workers turn finished functions into self-contained [`Piece`]s, in any order and on any thread. [`Emitter::finish`]
 //! then joins the pieces with the module's variables, so the output does not depend on how the work was shared.
@@ -8,6 +8,7 @@ mod against_llvm;
 mod assembler;
 mod assembly;
 mod attributes;
+mod debug;
 mod elf;
 mod encode;
 mod forms;
@@ -24,7 +25,7 @@ mod unwind;
 pub(crate) use hooks::{EmitHooks, Fixup, Syntax};
 
 use crate::description::{Description, Features};
-use crate::ir::{BlockAddressId, GlobalId, Module};
+use crate::ir::{BlockAddressId, DebugInfo, GlobalId, Module};
 use crate::mir::{Function, Origin};
 use crate::support::{Diagnostic, Result, Span};
 use rustc_hash::FxHashMap;
@@ -55,6 +56,7 @@ pub(crate) struct Emitter<'a> {
     names: names::Names,
     sections: sections::Sections,
     block_addresses: FxHashMap<GlobalId, Vec<BlockAddressId>>,
+    debug: Option<DebugInfo<'a>>,
     /// Made when the first inline assembly needs it.
     catalogue: OnceLock<assembler::Catalogue>,
     /// Only for an object.
@@ -68,7 +70,7 @@ pub(crate) struct Piece {
 }
 
 enum Contents {
-    Text(Vec<u8>),
+    Text(Vec<u8>, Option<debug::Lines>),
     Code(Box<fragments::Code>),
 }
 
@@ -87,8 +89,18 @@ impl<'a> Emitter<'a> {
             block_addresses.entry(address.function).or_default().push(id);
         }
         let (catalogue, module_assembly) = (OnceLock::new(), None);
-        let mut emitter =
-            Emitter { module, target, hooks, options, names, sections, block_addresses, catalogue, module_assembly };
+        let mut emitter = Emitter {
+            module,
+            target,
+            hooks,
+            options,
+            names,
+            sections,
+            block_addresses,
+            debug: DebugInfo::of(module),
+            catalogue,
+            module_assembly,
+        };
         if let Some(text) = emitter.module_assembly_text().filter(|_| options.format == Format::Object) {
             emitter.module_assembly =
                 Some(emitter.assemble_module(&text).map_err(|fault| emitter.module_assembly_error(&fault))?);
@@ -116,7 +128,7 @@ impl<'a> Emitter<'a> {
     pub fn function(&self, function: &Function) -> Result<Piece> {
         let survey = self.survey(function)?;
         let contents = match self.options.format {
-            Format::Assembly => Contents::Text(self.list_function(function, &survey)?),
+            Format::Assembly => Contents::Text(self.list_function(function, &survey)?, survey.lines),
             Format::Object => Contents::Code(Box::new(self.encode_function(function, &survey)?)),
         };
         Ok(Piece { features: function.options.features, contents })
@@ -125,15 +137,18 @@ impl<'a> Emitter<'a> {
     /// The whole file, from the pieces of the functions in their order.
     pub fn finish(&self, pieces: Vec<Piece>) -> Result<Vec<u8>> {
         let features = pieces.iter().fold(self.options.features, |all, piece| all.with(piece.features, true));
-        let (mut texts, mut codes) = (Vec::new(), Vec::new());
+        let (mut texts, mut lines, mut codes) = (Vec::new(), Vec::new(), Vec::new());
         for piece in pieces {
             match piece.contents {
-                Contents::Text(text) => texts.push(text),
+                Contents::Text(text, own) => {
+                    texts.push(text);
+                    lines.extend(own);
+                }
                 Contents::Code(code) => codes.push(*code),
             }
         }
         match self.options.format {
-            Format::Assembly => Ok(self.write_assembly(features, texts)),
+            Format::Assembly => self.write_assembly(features, texts, &lines),
             Format::Object => self.write_object(features, codes),
         }
     }

@@ -10,6 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The kinds of labels that lowr makes. The assembler keeps them out of the symbol table.
 #[derive(Clone, Copy)]
 pub(super) enum Label {
+    /// A row of the line table.
+    Row,
+    DebugSection,
     Block,
     Constant,
     JumpTable,
@@ -19,7 +22,7 @@ pub(super) enum Label {
     Local,
 }
 
-const STEMS: [&str; 6] = ["BB", "CPI", "JTI", "address", "func_end", "local"];
+const STEMS: [&str; 8] = ["row", "debug", "BB", "CPI", "JTI", "address", "func_end", "local"];
 
 pub(super) struct Names {
     /// With a stem after it, it begins no name of the module's.

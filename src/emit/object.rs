@@ -1,6 +1,7 @@
 //! Lays encoded functions and variables out in sections, and turns their references into relocations.
 
 mod assembled;
+mod debug;
 
 use super::elf::{Home, Relocation, SectionData, SymbolData, SymbolId, Tables};
 use super::encode::{Encoder, Hole, Reference, Referent, fits_signed};
@@ -69,6 +70,7 @@ impl Emitter<'_> {
         builder.finish_assembly(&assembly)?;
         let (frames, has_assembly) = (assembled::frames(&assembly), !assembly.is_empty());
         builder.add_unwind_table(&mut functions, frames).map_err(Diagnostic::error)?;
+        builder.add_debug_sections(&functions).map_err(Diagnostic::error)?;
         builder.add_notes();
         builder.name_groups();
         if has_assembly {

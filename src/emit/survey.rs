@@ -1,5 +1,6 @@
 //! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
 
+use super::debug::{Lines, Row};
 use super::listing::Expansion;
 use super::{Emitter, error_in};
 use crate::description::{Description, Instruction, Kind, Opcode, Traits};
@@ -17,8 +18,15 @@ pub(super) struct Survey {
     pub block_addresses: Vec<(BlockAddressId, Block)>,
     /// In bytes.
     pub alignment: u64,
+    pub lines: Option<Lines>,
     /// The inline assembly, in order.
     pub assembly: Vec<(Inst, Expansion)>,
+}
+
+impl Survey {
+    pub fn rows(&self) -> &[Row] {
+        self.lines.as_ref().map_or(&[], |lines| &lines.rows)
+    }
 }
 
 /// Whether it leaves nothing in the code. A bundle's members follow its header.
@@ -34,6 +42,7 @@ impl Emitter<'_> {
         let mut survey = Survey {
             is_named: IndexVec::filled(function.blocks.len(), false),
             assembly: Vec::new(),
+            lines: self.debug.as_ref().and_then(|info| Lines::of(info, self.target, function)),
             constants: Vec::new(),
             jump_tables: Vec::new(),
             has_relative_tables: function.has_relative_jump_tables(),

@@ -66,6 +66,8 @@ pub(crate) struct ModuleFlags {
     pub pie: bool,
     /// `RtLibUseGOT`: call library routines through the GOT, not the PLT.
     pub library_calls_use_got: bool,
+    /// `Debug Info Version` is the one whose metadata lowr reads.
+    pub has_debug_info: bool,
     pub target_abi: Option<String>,
 }
 
@@ -210,7 +212,7 @@ pub(super) fn apply_parameter_attribute(flags: &mut ParameterFlags, name: &[u8])
 
 /// `value` is the flag's number or string. Flags like `uwtable` repeat what each function's attributes say.
 pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str) -> Class {
-    const HARMLESS: &str = "wchar_size,min_enum_size,uwtable,frame-pointer,Dwarf Version,Debug Info Version,DWARF64,\
+    const HARMLESS: &str = "wchar_size,min_enum_size,uwtable,frame-pointer,Dwarf Version,DWARF64,\
         debug-info-assignment-tracking,direct-access-external-data,SemanticInterposition,SmallDataLimit,riscv-isa,\
         SkipRaxSetup,MaxTLSAlign,Large Data Threshold,EnableSplitLTOUnit,ThinLTO,UnifiedLTO,CG Profile,ProfileSummary,\
         Virtual Function Elim,openmp,amdhsa_code_object_version";
@@ -221,6 +223,7 @@ pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str
         ("PIC Level", _) => flags.pic = value != "0",
         ("PIE Level", _) => flags.pie = value != "0",
         ("RtLibUseGOT", _) => flags.library_calls_use_got = value != "0",
+        ("Debug Info Version", _) => flags.has_debug_info = value == "3",
         ("target-abi", _) => flags.target_abi = Some(value.into()),
         // The small model.
         ("Code Model", "1") => {}

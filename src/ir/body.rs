@@ -119,6 +119,8 @@ pub(crate) struct Body {
     pub inline_asm: IndexVec<AsmId, InlineAsm>,
     /// The reachable blocks in reverse post-order.
     pub order: Vec<BlockId>,
+    /// The offset of each instruction that has a `!dbg`, and the text of that node.
+    pub locations: Vec<(u32, Span)>,
     pub(super) argument_types: Vec<Type>,
     pub(super) operands: Vec<Value>,
     pub(super) elements: Vec<Value>,
@@ -142,6 +144,7 @@ impl Body {
         self.calls.clear();
         self.inline_asm.clear();
         self.order.clear();
+        self.locations.clear();
         self.argument_types.clear();
         self.edges.clear();
         self.parameters.clear();

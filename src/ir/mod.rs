@@ -1,4 +1,4 @@
-//! LLVM IR: its data, the data layout and the text reader.
+//! LLVM IR: its data, the data layout, and the readers of text and bitcode.
 //!
 //! [`read_module`] reads all but the function bodies into a [`Module`], which is immutable from then on. Each worker
 //! then reads one [`Body`] at a time with its own [`BodyReader`]. What the reader returns is well formed: operands have
@@ -28,5 +28,5 @@ pub(crate) use module::{
     Address, BlockAddress, BlockAddressId, Comdat, ComdatId, Function, Global, GlobalId, GlobalKind, Initializer,
     Linkage, Module, Piece, Relocation, Structor, Symbol, TlsModel, UnnamedAddr, Variable, Visibility,
 };
-pub(crate) use reader::{BodyReader, read_module};
+pub(crate) use reader::{BodyReader, DebugInfo, DebugLocation, DebugNode, DebugScope, read_module};
 pub(crate) use types::{AddressSpace, AggregateId, Field, FloatKind, Scalar, Shape, Type, Types};

@@ -22,7 +22,7 @@ pub(crate) struct Carried {
     pub first_fixed_slot: u32,
     /// Constants as they were spelled.
     pub constants: FxHashMap<ConstantId, String>,
-    /// The metadata after `debug-location`. An instruction that is made from another inherits it with the origin.
+    /// The metadata after `debug-location`, or after `!dbg` in IR. An instruction that is made from another inherits it with the origin.
     pub debug_locations: FxHashMap<Origin, Span>,
     /// `debug-instr-number`, which holds while the instruction keeps this opcode.
     pub debug_numbers: FxHashMap<Inst, (Opcode, u32)>,

@@ -125,7 +125,7 @@ impl Parser<'_> {
         let first_successor = self.scratch.locals.successors.len();
         let (mut operation, is_kept) = self.any_operation(result_type)?;
         if self.input.peek() == b',' {
-            self.attachments(&mut operation.op, self.scratch.locals.successors.len() - first_successor)?;
+            self.attachments(&mut operation.op, self.scratch.locals.successors.len() - first_successor, start)?;
         }
         let value = if is_kept {
             let instruction = self.assemble(operation, 0, block, start);

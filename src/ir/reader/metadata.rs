@@ -23,16 +23,23 @@ impl Cursor<'_> {
     }
 }
 
-/// A cursor after the `!{` of the tuple that `reference` is or names. Reduced IR often lacks it.
-fn tuple<'a>(module: &'a Module, mut reference: Cursor<'a>) -> Option<Cursor<'a>> {
+/// A cursor at the node that `reference` is or names. Reduced IR often lacks it.
+pub(super) fn definition<'a>(module: &'a Module, mut reference: Cursor<'a>) -> Option<Cursor<'a>> {
     if reference.byte(reference.at + 1).is_ascii_digit() {
         let (nodes, text) = (&module.tables.metadata, &module.source.text);
         let number = reference.name(b'!').ok()?.number?;
-        let start = nodes[nodes.binary_search_by_key(&number, |node| node.0).ok()?].1;
-        reference = Cursor::new(text, Span::new(start as usize, text.len()));
-        reference.eat_word(b"distinct");
+        let in_sequence = nodes.get(number as usize).filter(|node| node.0 == number);
+        let node = in_sequence.or_else(|| nodes.get(nodes.binary_search_by_key(&number, |node| node.0).ok()?))?;
+        reference = Cursor::new(text, Span::new(node.1 as usize, text.len()));
     }
-    (reference.eat(b'!') && reference.eat(b'{')).then_some(reference)
+    reference.eat_word(b"distinct");
+    Some(reference)
+}
+
+/// A cursor after the `!{` of a tuple.
+fn tuple<'a>(module: &'a Module, reference: Cursor<'a>) -> Option<Cursor<'a>> {
+    let mut node = definition(module, reference)?;
+    (node.eat(b'!') && node.eat(b'{')).then_some(node)
 }
 
 impl Parser<'_> {
@@ -44,19 +51,26 @@ impl Parser<'_> {
         self.input.skip_arguments()
     }
 
-    /// Reads the `, !kind !node` pairs of the instruction that is about to be added.
+    /// Reads the `, !kind !node` pairs of the instruction that is about to be added, whose text is at `start`.
     #[inline]
-    pub(super) fn attachments(&mut self, op: &mut Op, successors: usize) -> Result<()> {
+    pub(super) fn attachments(&mut self, op: &mut Op, successors: usize, start: usize) -> Result<()> {
         let mut weights = None;
         while self.input.eat(b',') {
             self.input.expect(b'!')?;
-            match (self.input.word(), &mut *op) {
+            let (kind, node) = (self.input.word(), self.input.at);
+            match (kind, &mut *op) {
                 (b"invariant.load", Op::Load(access)) => access.invariant = true,
                 (b"prof", Op::Select) => weights = self.branch_weights(2),
                 (b"prof", Op::Branch | Op::Switch | Op::IndirectBr) => weights = self.branch_weights(successors),
                 _ => {}
             }
             self.input.skip_metadata()?;
+            if kind == b"dbg" {
+                let length = self.input.text[node..self.input.at].trim_ascii_end().len();
+                let is_number = self.input.byte(node + 1).is_ascii_digit();
+                let span = if is_number { self.input.token_at(node) } else { Span::new(node, node + length) };
+                self.body.locations.push((start as u32, span));
+            }
         }
         self.body.weights.extend(weights.map(|weights| (self.body.instructions.next_id(), weights)));
         Ok(())

@@ -8,6 +8,7 @@ mod call;
 mod constant;
 mod control;
 mod cursor;
+mod debug;
 mod dominance;
 mod global;
 mod index;
@@ -25,6 +26,7 @@ mod tests;
 mod types;
 
 pub(crate) use body::BodyReader;
+pub(crate) use debug::{DebugInfo, DebugLocation, DebugNode, DebugScope};
 pub(crate) use module::read_module;
 
 use super::intrinsic_table::Entry;
@@ -35,7 +37,7 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
 /// Of types and constants.
-const MOST_NESTING: u32 = 128;
+pub(super) const MOST_NESTING: u32 = 128;
 
 type NameMap<T> = FxHashMap<Box<[u8]>, T>;
 

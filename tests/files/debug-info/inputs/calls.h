@@ -1,0 +1,5 @@
+int leaf(int);
+
+static inline int inner(int n) {
+    return leaf(n) + 5;
+}
