@@ -1,5 +1,5 @@
-//! Damages valid IR and MIR in small, seeded ways. lowr must compile the result or refuse it with a message, and
-//! never panic or hang. `DAMAGE_ROUNDS` sets how many variants of each kind are tried.
+//! Damages valid IR, bitcode, MIR and descriptions in small, seeded ways. lowr must compile the result or refuse it with
+//! a message, and never panic or hang. `DAMAGE_ROUNDS` sets how many variants of each kind are tried.
 
 use fastrand::Rng;
 use std::collections::BTreeSet;
@@ -17,6 +17,23 @@ fn damaged_mir_is_compiled_or_refused() {
     try_variants("mir", &files(Path::new("tests/files"), "mir"));
 }
 
+#[test]
+fn damaged_bitcode_is_compiled_or_refused() {
+    let scratch = tempfile::tempdir().unwrap();
+    for name in ["atomics.c", "inline-assembly.c", "symbols.c", "aggregates-and-constants.ll", "vector-intrinsics.ll"] {
+        let mut clang = Command::new("clang-22");
+        clang.args(["-O1", "-g", "-w", "-c", "-emit-llvm", "-fdebug-compilation-dir=.", "-o"]);
+        let output = scratch.path().join(name).with_extension("bc");
+        assert!(clang.arg(output).arg(Path::new("tests/run").join(name)).status().unwrap().success());
+    }
+    try_variants("bc", &files(scratch.path(), "bc"));
+}
+
+#[test]
+fn damaged_descriptions_are_used_or_refused() {
+    try_variants("target", &files(Path::new("examples"), "target"));
+}
+
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -32,21 +49,27 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 fn try_variants(extension: &str, originals: &[PathBuf]) {
     assert!(!originals.is_empty(), "there are no .{extension} files to damage");
-    let rounds = env::var("DAMAGE_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap());
+    let usual = if matches!(extension, "ll" | "mir") { 500 } else { 200 };
+    let rounds = env::var("DAMAGE_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap());
     let input = Path::new(env!("CARGO_TARGET_TMPDIR")).join("damaged").with_extension(extension);
     let mut refused = 0;
     for seed in 0..rounds {
         let mut random = Rng::with_seed(seed);
         let original = &originals[random.usize(..originals.len())];
-        let text = fs::read_to_string(original).unwrap();
-        fs::write(&input, damage(&text, &mut random)).unwrap();
+        let bytes = fs::read(original).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        let variant =
+            if extension == "bc" { damage_bits(&bytes, &mut random) } else { damage(&text, &mut random).into() };
+        fs::write(&input, variant).unwrap();
         let flags = match extension {
             "mir" => first_passes(&text),
+            "target" => vec!["examples/collatz.ll", "-filetype=obj"],
             _ => vec![if random.bool() { "-O0" } else { "-O2" }, "-filetype=obj"],
         };
         let lowr = env::var_os("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into());
-        let done =
-            Command::new("timeout").arg("60").arg(lowr).args(&flags).args(["-o", "-"]).arg(&input).output().unwrap();
+        let mut command = Command::new("timeout");
+        command.arg("60").arg(lowr).args(&flags).args(["-o", "-"]);
+        let done = command.args((extension == "target").then_some("-target-file")).arg(&input).output().unwrap();
         let message = String::from_utf8_lossy(&done.stderr);
         let is_refused = done.status.code() == Some(1) && message.contains("error") && !message.contains("panicked");
         assert!(
@@ -57,6 +80,18 @@ fn try_variants(extension: &str, originals: &[PathBuf]) {
         refused += u64::from(is_refused);
     }
     assert!(0 < refused && refused < rounds, "{refused} of {rounds} were refused, so one outcome is never tried");
+}
+
+/// Most changes upset all the bits after them, so a single flipped bit is the likeliest to get far.
+fn damage_bits(bytes: &[u8], random: &mut Rng) -> Vec<u8> {
+    let (mut bytes, at) = (bytes.to_vec(), random.usize(4..bytes.len()));
+    match random.u8(..16) {
+        0 => bytes.truncate(at),
+        1 => bytes[at..].iter_mut().take(8).for_each(|byte| *byte = 0xff),
+        2 => bytes[at] = random.u8(..),
+        _ => bytes[at] ^= 1 << random.u8(..8),
+    }
+    bytes
 }
 
 /// The flags with which a file test chooses its target and passes.

@@ -1,10 +1,14 @@
 //! Reads the input and writes the outputs.
 
+use crate::ir::{bitcode_to_text, is_bitcode};
 use crate::support::{Diagnostic, Result, Source};
 use clap::ArgMatches;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// Places in the input are 32-bit offsets.
+const MOST_BYTES: u64 = u32::MAX as u64;
 
 /// `None` for standard input.
 pub(super) fn input_path(matches: &ArgMatches) -> Option<&Path> {
@@ -12,24 +16,32 @@ pub(super) fn input_path(matches: &ArgMatches) -> Option<&Path> {
 }
 
 pub(super) fn read_input(matches: &ArgMatches) -> Result<Arc<Source>> {
-    match input_path(matches) {
-        Some(path) if path.extension().is_some_and(|ending| ending == "bc") => {
-            Err(Diagnostic::error("bitcode is not supported")
-                .with_help("`llvm-dis` turns it into text, and `clang -S -emit-llvm` writes text"))
+    let path = input_path(matches);
+    let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
+    let bytes = match path {
+        Some(path) if path.metadata().is_ok_and(|file| file.len() > MOST_BYTES) => {
+            Err(io::Error::other("it is larger than 4 GiB"))
         }
-        Some(path) => Source::read(path),
-        None => match io::read_to_string(io::stdin()) {
-            Ok(text) => Ok(Source::new("<stdin>", text)),
-            Err(error) => Err(Diagnostic::error(format!("cannot read standard input: {error}"))),
-        },
+        Some(path) => std::fs::read(path),
+        None => {
+            let mut bytes = Vec::new();
+            io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+        }
+    };
+    let bytes = bytes.map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
+    if is_bitcode(&bytes) {
+        return Ok(Source::new(format!("{name} (as text)"), bitcode_to_text(&name, &bytes)?));
     }
+    Source::from_bytes(name, bytes)
 }
 
 /// As llc names it: the input's name with `ending` in place of `.ll`, or standard output for standard input.
 pub(super) fn default_output(input: Option<&Path>, ending: &str) -> PathBuf {
     match input {
         None => "-".into(),
-        Some(path) if path.extension().is_some_and(|own| own == "ll" || own == "mir") => path.with_extension(ending),
+        Some(path) if path.extension().is_some_and(|own| own == "ll" || own == "bc" || own == "mir") => {
+            path.with_extension(ending)
+        }
         Some(path) => path.with_added_extension(ending),
     }
 }

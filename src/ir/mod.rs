@@ -5,6 +5,7 @@
 //! the right types, phis match their predecessors, and definitions dominate their uses in reachable code.
 
 mod attributes;
+mod bitcode;
 mod body;
 mod call;
 mod instruction;
@@ -16,6 +17,7 @@ mod reader;
 mod types;
 
 pub(crate) use attributes::{FramePointer, FunctionAttributes, FunctionFlags, ModuleFlags};
+pub(crate) use bitcode::{bitcode_to_text, is_bitcode};
 pub(crate) use body::{Block, BlockId, Body, Constant, ConstantKind, InstructionId, Value, ValueKind};
 pub(crate) use call::{AsmId, Call, CallId, CallingConvention, InlineAsm, Parameter, ParameterFlags, Signature, Tail};
 pub(crate) use instruction::{
