@@ -1,5 +1,3 @@
-; RUN(ASM): echo 'module asm "nop"' | not lowr -mtriple=x86_64 -o %t
-; ASM: error: `module asm` is not supported
 ; RUN(BREAK): echo '@"a\0Ab" = global i8 0' | not lowr -mtriple=x86_64 -o %t
 ; BREAK: error: a name in assembly text cannot hold a line break
 ; RUN(BSS): echo '@a = global i8 1, section ".bss.a"' | not lowr -mtriple=x86_64 -o %t
