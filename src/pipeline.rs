@@ -71,6 +71,7 @@ const TABLE: &[Row] = {
         pass("if-converter",          Optimising,    ALLOCATED, passes::convert_ifs),
         pass("block-placement",       Optimising,    ALLOCATED, passes::place_blocks),
         pass("fall-through",          NotOptimising, ALLOCATED, passes::use_fall_through),
+        pass("branch-targets",        Always,        ALLOCATED, passes::mark_branch_targets),
         pass("anchor",                Always,        ALLOCATED, passes::set_anchor),
         pass("branch-relaxation",     Always,        ALLOCATED, passes::relax_branches),
         pass("delay-slot-filler",     Optimising,    ALLOCATED, passes::fill_delay_slots),
@@ -92,6 +93,7 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
     ("prolog-epilog", &["prologepilog"]),
     ("mips-delay-slot-filler", &["delay-slot-filler"]),
     ("hexagon-packetizer", &["packetizer"]),
+    ("x86-indirect-branch-tracking", &["branch-targets"]),
     ("branchfolding", &["branch-folder"]),
     ("post-ra-pseudos", &["postrapseudos"]),
 ];

@@ -222,7 +222,7 @@ fn prepare(origin: &Origin, target: &Target, folder: &Path) -> Result<Program, F
         run(clang(target, &format!("-O1 -fPIC -c {flags}")).arg(&peer_source).arg("-o").arg(peer))?;
     }
     let reference = folder.join("reference");
-    let link_flags = target.link_flags.split_whitespace();
+    let link_flags = link_flags(target, &source);
     run(clang(target, &format!("-fuse-ld=lld {flags}"))
         .arg(&source)
         .args(&peer)
@@ -264,7 +264,7 @@ fn check(program: &Program, target: &Target, build: &Build, folder: &Path) -> Re
     let linker = if build.prefers_gnu_ld && target.has_gnu_ld { "bfd" } else { "lld" };
     let model = if build.position_independent { "" } else { "-no-pie" };
     let mut link = clang(target, &format!("-fuse-ld={linker} -Wl,--fatal-warnings {model}"));
-    run(link.arg(object).args(&program.peer).args(target.link_flags.split_whitespace()).arg("-o").arg(&executable))?;
+    run(link.arg(object).args(&program.peer).args(link_flags(target, &program.source)).arg("-o").arg(&executable))?;
     let printed = run(tool(target.emulator).arg(&executable))?;
     if printed == program.expected {
         return Ok(());
@@ -298,6 +298,11 @@ fn compile(ir: &Path, target: &Target, build: &Build, stem: &Path) -> Result<Pat
         run(clang(target, "-c").arg(&assembly).arg("-o").arg(&object))?;
     }
     Ok(object)
+}
+
+fn link_flags(target: &Target, source: &Path) -> impl Iterator<Item = &'static str> + use<> {
+    let is_cpp = source.extension().is_some_and(|extension| extension == "cpp");
+    is_cpp.then_some("-lstdc++").into_iter().chain(target.link_flags.split_whitespace())
 }
 
 fn clang(target: &Target, flags: &str) -> Command {

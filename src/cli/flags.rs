@@ -3,7 +3,7 @@
 use crate::compile::{Allocator, Debugging, FileType, Options, PrintChanged};
 use crate::mir::FramePointer;
 use crate::select::View;
-use crate::support::Result;
+use crate::support::{Diagnostic, Result};
 use crate::targets::Target;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -68,7 +68,19 @@ fn code_flags() -> impl IntoIterator<Item = Arg> {
             .value_parser(["ir", "mir"]),
         choice("filetype", &["asm", "obj", "null"], "What to write [default: asm]"),
         choice("relocation-model", &["pic", "static"], "By default, what the module's flags say"),
-        choice("regalloc", &["default", "fast", "greedy"], "The register allocator"),
+        choice(
+            "regalloc",
+            &["default", "fast", "greedy", "basic", "pbqp"],
+            "The register allocator; the last two have no effect",
+        ),
+        value("target-abi", "NAME", "The variant of the calling conventions, such as lp64d"),
+        choice("float-abi", &["default", "soft", "hard"], "Whether floats are passed in their own registers"),
+        choice("code-model", &["small", "tiny", "kernel", "medium", "large"], "Only small is supported"),
+        switch("asm-verbose", "Comments in assembly text [default: true]").default_value("true"),
+        switch("show-mc-encoding", "Show each instruction's bytes in assembly text"),
+        switch("fast-isel", "No effect"),
+        switch("global-isel", "No effect"),
+        choice("global-isel-abort", &["0", "1", "2"], "No effect"),
         choice(
             "frame-pointer",
             &["all", "non-leaf", "reserved", "none"],
@@ -197,7 +209,16 @@ pub(super) fn target_options(matches: &ArgMatches) -> Result<Options> {
 pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
     let is_named_mir =
         matches.get_one::<PathBuf>("input").is_some_and(|path| path.extension().is_some_and(|ending| ending == "mir"));
+    if let Some(model) = text(matches, "code-model").filter(|&model| model != "small") {
+        return Err(
+            Diagnostic::error(format!("the code model `{model}` is not supported")).with_note("lowr has only `small`")
+        );
+    }
     Ok(Options {
+        abi: text(matches, "target-abi").filter(|name| !name.is_empty()).map(str::to_owned),
+        has_hard_float_abi: text(matches, "float-abi").filter(|&which| which != "default").map(|which| which == "hard"),
+        is_terse: !matches.get_flag("asm-verbose"),
+        show_encoding: matches.get_flag("show-mc-encoding"),
         level: matches.get_one("level").copied(),
         file_type: if text(matches, "filetype").unwrap_or("asm") == "asm" {
             FileType::Assembly

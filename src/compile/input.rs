@@ -123,7 +123,12 @@ impl<'a> Settler<'a> {
         let processor = if cpu.is_empty() { &options.cpu } else { cpu };
         let features =
             self.target.description.features.resolve(processor, &[list, &options.features], &mut warnings)?;
-        let features = self.target.description.features.with_abi(features, flags.target_abi.as_deref())?;
+        let features = self.with_abi(features)?;
+        let features = flags.features.iter().try_fold(features, |all, flag| {
+            let feature = self.target.description.features.bit_named(&flag.replace('-', "_"));
+            let refusal = || format!("the module flag `{flag}` is not supported on {}", self.target.name());
+            feature.map(|feature| all.with(feature, true)).ok_or_else(|| Diagnostic::error(refusal()))
+        })?;
         warnings.retain(|new| self.warnings.iter().all(|old| old.message() != new.message()));
         self.warnings.extend(warnings);
         // A module that no compiler has given flags gets code that links either way.
@@ -132,6 +137,33 @@ impl<'a> Settler<'a> {
         let features = features.with(Features::PIC, is_pic).with(Features::BIG_ENDIAN, self.module.layout.big_endian);
         self.known.insert((cpu, list), features);
         Ok(features)
+    }
+
+    /// Adds the features of the ABI that is named, or else of the usual one among those that `-float-abi` allows.
+    fn with_abi(&self, features: Features) -> Result<Features> {
+        let (target, asked) = (&self.target.description, self.options.abi.as_deref());
+        let stated = self.module.flags.target_abi.as_deref();
+        if let Some((asked, stated)) = asked.zip(stated).filter(|(asked, stated)| asked != stated) {
+            return Err(Diagnostic::error(format!("-target-abi is `{asked}`, but the module is for `{stated}`")));
+        }
+        if let Some(name) = asked.filter(|_| target.features.abis.is_empty()) {
+            return Err(Diagnostic::error(format!("{} has no ABI `{name}`", target.name)));
+        }
+        let usual = target.features.with_abi(features, asked.or(stated))?;
+        let Some(is_hard) = self.options.has_hard_float_abi else { return Ok(usual) };
+        let suits = |&features: &Features| {
+            let lists = target.convention_named("c", features).map(|at| &target.conventions[at].arguments);
+            is_hard == lists.into_iter().flatten().flat_map(|list| &list.types).any(|ty| ty.is_float())
+        };
+        let others =
+            target.features.abis.iter().filter(|abi| asked.or(stated).is_none() && abi.default_for.is_met(features));
+        std::iter::once(usual).chain(others.map(|abi| features.with(abi.features, true))).find(suits).ok_or_else(|| {
+            let which = if is_hard { "hard" } else { "soft" };
+            Diagnostic::error(format!(
+                "-float-abi={which} is not supported with this ABI and these features of {}",
+                target.name
+            ))
+        })
     }
 
     fn job(&mut self, id: GlobalId, mir: Option<FunctionText>) -> Result<Job> {
@@ -148,6 +180,7 @@ impl<'a> Settler<'a> {
             level: if has(FunctionFlags::OPTNONE) { Level::None } else { self.options.optimisation() },
             features: features.with(Features::OPTSIZE, has(FunctionFlags::OPTSIZE)),
             frame_pointer: match attributes.frame_pointer {
+                _ if has(FunctionFlags::NAKED) => FramePointer::WhenNeeded,
                 Some(ir::FramePointer::None) => FramePointer::WhenNeeded,
                 Some(ir::FramePointer::NonLeaf) => FramePointer::NonLeaf,
                 Some(ir::FramePointer::All) => FramePointer::Always,
@@ -155,7 +188,9 @@ impl<'a> Settler<'a> {
             },
             may_use_red_zone: !has(FunctionFlags::NOREDZONE),
             may_use_jump_tables: !has(FunctionFlags::NO_JUMP_TABLES),
-            needs_unwind_table: has(FunctionFlags::UWTABLE) || !has(FunctionFlags::NOUNWIND),
+            needs_unwind_table: has(FunctionFlags::UWTABLE)
+                || !has(FunctionFlags::NOUNWIND)
+                || global.personality.is_some(),
             convention: self.target.description.convention_named(convention, features).ok_or_else(no_convention)? as u8,
         };
         Ok(Job { global: id, options, mir })

@@ -103,8 +103,9 @@ pub(crate) fn compile_input(
 fn emitter<'a>(input: &'a Input, options: &Options) -> Result<Emitter<'a>, Diagnostic> {
     input.check_complete()?;
     let format = if options.file_type == FileType::Object { Format::Object } else { Format::Assembly };
-    let Options { function_sections, data_sections, .. } = *options;
-    let options = EmitOptions { format, features: input.features, function_sections, data_sections };
+    let Options { function_sections, data_sections, is_terse, show_encoding, .. } = *options;
+    let options =
+        EmitOptions { format, features: input.features, function_sections, data_sections, is_terse, show_encoding };
     Emitter::new(&input.module, &input.target.description, input.target.hooks.emit, options)
 }
 

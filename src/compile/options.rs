@@ -53,6 +53,13 @@ pub struct Options {
     pub(crate) frame_pointer: Option<FramePointer>,
     /// Instructions to remove from the built-in target that the module names.
     pub(crate) without: Vec<String>,
+    /// Over the module's `target-abi` flag, with which it must agree.
+    pub(crate) abi: Option<String>,
+    /// Whether floats must be passed in their own registers, or must not.
+    pub(crate) has_hard_float_abi: Option<bool>,
+    /// No comments in assembly text.
+    pub(crate) is_terse: bool,
+    pub(crate) show_encoding: bool,
     pub(crate) input_is_mir: bool,
     pub(crate) debugging: Debugging,
 }

@@ -78,5 +78,9 @@ pub(crate) struct FrameRules {
     /// Where a function expects its own address.
     pub callee: PhysReg,
     /// The register that the action `anchor` sets from this symbol, in a function's very first instructions.
-    pub anchor: Option<(PhysReg, Box<str>)>,
+    pub anchors: Vec<(PhysReg, Box<str>, Requirement)>,
+    /// Where a landing pad finds the exception, and the number of its type. Empty if the machine has no exceptions.
+    pub exception_registers: Vec<PhysReg>,
+    /// Holds no argument, so that the prologue can keep in it how far to probe the stack.
+    pub probe_limit: PhysReg,
 }

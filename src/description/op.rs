@@ -47,10 +47,20 @@ macro_rules! operators {
 }
 
 operators! {
-    Same(0) => { Undef "undefined" }
+    Same(0) => {
+        Undef "undefined" ThreadPointer "thread_pointer"
+        /// The value that a stack protector checks for.
+        StackGuard "stack_guard"
+    }
     Same(1) => {
         Abs "abs" Popcount "popcount" Clz "clz" Ctz "ctz" ClzNonzero "clz_nonzero" CtzNonzero "ctz_nonzero"
         Bswap "bswap" BitReverse "bitreverse"
+        /// The address of a thread-local symbol, by the model of that name.
+        LocalExec "local_exec" InitialExec "initial_exec"
+        /// A symbol's address, from the global offset table.
+        FromGot "from_got"
+        /// An address to call, at which no `branch_target` need stand.
+        Untracked "untracked"
         FNeg "fneg" FAbs "fabs" FSqrt "fsqrt" FFloor "ffloor" FCeil "fceil" FTrunc "ftrunc" FRint "frint"
     }
     Same(2) => {
@@ -72,6 +82,11 @@ operators! {
         UAverage "uaverage"
         /// `look_up(table, indices)`
         LookUp "look_up"
+        /// `general_dynamic(symbol, routine)`: the argument for which the routine finds a thread-local symbol, or the
+        /// storage of its module.
+        GeneralDynamic "general_dynamic" LocalDynamic "local_dynamic"
+        /// `within_module(storage, symbol)`: the address of a thread-local symbol in that storage.
+        WithinModule "within_module"
     }
     Same(3) => { FunnelL "fshl" FunnelR "fshr" Fma "fma" }
     Convert => {

@@ -25,6 +25,7 @@ pub(crate) struct FixedSection {
     pub name: Box<str>,
     pub kind: u32,
     pub alignment: u32,
+    pub requires: Requirement,
     /// The size in bytes and the value of each field, and when it is there.
     pub fields: Vec<(u8, i64, Requirement)>,
 }

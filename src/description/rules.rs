@@ -35,6 +35,7 @@ super::named_constants! {
         Jump "jump" Nop "nop" CallStart "call_start" CallEnd "call_end"
         Enter "enter" Leave "leave" LeaveAndReturn "leave_and_return"
         GlobalBase "global_base" Anchor "anchor"
+        Probe "probe" ProbeByCall "probe_by_call" BranchTarget "branch_target"
     }
 }
 

@@ -272,7 +272,14 @@ impl Subject {
     }
 
     fn emit(&self, module: &Module, functions: &[Function], format: Format) -> Vec<u8> {
-        let options = EmitOptions { format, features: self.features, function_sections: true, data_sections: false };
+        let options = EmitOptions {
+            format,
+            features: self.features,
+            function_sections: true,
+            data_sections: false,
+            is_terse: false,
+            show_encoding: false,
+        };
         let emitter = Emitter::new(module, &self.target, self.hooks, options).unwrap();
         emitter.finish(functions.iter().map(|function| emitter.function(function).unwrap()).collect()).unwrap()
     }

@@ -42,6 +42,12 @@ impl Emitter<'_> {
             text.align(self.pointer_bytes().into());
             text.word(self.pointer_bytes()).symbol(Symbol::Global(function)).line("");
         }
+        for global in self.names.with_pointers() {
+            text.switch(self.sections.of_pointers);
+            text.align(self.pointer_bytes().into());
+            text.label(Label::Pointer, global.0).line(":");
+            text.word(self.pointer_bytes()).symbol(Symbol::Global(global)).line("");
+        }
         text.line("");
         for (id, global) in self.module.globals.entries() {
             match global.kind {
@@ -53,6 +59,11 @@ impl Emitter<'_> {
         self.list_debug_sections(&mut text, &lines.iter().collect::<Vec<_>>()).map_err(Diagnostic::error)?;
         text.line("\t.section\t\".note.GNU-stack\",\"\",@progbits");
         Ok(text.out)
+    }
+
+    /// The room to leave before a function so that it stays aligned, and the words that end that room.
+    pub(super) fn prefix(&self, function: GlobalId, alignment: u64) -> Option<(u64, [u32; 2])> {
+        self.module.globals[function].prefix.map(|words| (alignment.max(8), words))
     }
 
     /// Of a global that the module defines and that is not common.
@@ -89,6 +100,18 @@ impl<'a> Text<'a> {
     pub fn label(&mut self, label: Label, number: u32) -> &mut Self {
         self.emitter.names.write_label(&mut self.out, label, number);
         self
+    }
+
+    pub fn inner_label(&mut self, label: Label, function: GlobalId, number: u32) -> &mut Self {
+        self.emitter.names.write_inner_label(&mut self.out, label, function, number);
+        self
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        for (at, &byte) in bytes.iter().enumerate() {
+            self.put(if at == 0 { "\t.byte\t" } else { ", " }).number(byte.into());
+        }
+        self.put(if bytes.is_empty() { "" } else { "\n" });
     }
 
     fn name(&mut self, name: &[u8]) -> &mut Self {
@@ -160,6 +183,7 @@ impl<'a> Text<'a> {
             (elf::SHF_STRINGS, b'S'),
             (elf::SHF_TLS, b'T'),
             (elf::SHF_GNU_RETAIN, b'R'),
+            (elf::SHF_LINK_ORDER, b'o'),
         ];
         self.out.extend(letters.into_iter().filter(|&(flag, _)| section.has(flag)).map(|(_, letter)| letter));
         self.put(if section.group.is_some() { "G\",@" } else { "\",@" }).put(match section.kind {
@@ -172,6 +196,9 @@ impl<'a> Text<'a> {
         });
         if section.entry_size != 0 {
             self.put(",").number(section.entry_size as i64);
+        }
+        if let Some(global) = section.linked_to {
+            self.put(",").global(global);
         }
         if let Some(comdat) = section.group.map(|group| &self.emitter.module.comdats[group]) {
             self.put(",").name(&comdat.name).put(if comdat.deduplicate { ",comdat" } else { "" });
@@ -245,7 +272,8 @@ impl<'a> Text<'a> {
 
     fn alias(&mut self, id: GlobalId, target: GlobalId, offset: i64, size: Option<u64>) {
         let is_function = self.emitter.module.globals[target].function().is_some();
-        self.declare(id, if is_function { "function" } else { "object" });
+        let kind = if is_function { "function" } else { "object" };
+        self.declare(id, if self.emitter.module.globals[id].is_ifunc { "gnu_indirect_function" } else { kind });
         write_offset(&mut self.put("\t.set\t").global(id).put(", ").global(target).out, offset);
         self.line("");
         if self.emitter.names.has_local_name(id) {

@@ -43,6 +43,8 @@ pub(super) struct SectionData {
     pub alignment: u64,
     pub relocations: Vec<Relocation>,
     pub symbol: Option<SymbolId>,
+    /// The section of `Section::linked_to`.
+    pub link: Option<SectionId>,
 }
 
 pub(super) struct SymbolData<'a> {
@@ -75,7 +77,15 @@ pub(super) struct Relocation {
 
 impl SectionData {
     pub fn new(section: Section) -> Self {
-        SectionData { section, bytes: Vec::new(), size: 0, alignment: 0, relocations: Vec::new(), symbol: None }
+        SectionData {
+            section,
+            bytes: Vec::new(),
+            size: 0,
+            alignment: 0,
+            relocations: Vec::new(),
+            symbol: None,
+            link: None,
+        }
     }
 
     pub fn is_used(&self) -> bool {
@@ -143,8 +153,9 @@ impl Emitter<'_> {
 
     fn file_header(&self, tables: &Tables, features: Features) -> FileHeader {
         let flags = self.target.output.flags.iter().filter(|(requires, _)| requires.is_met(features));
-        // GNU ld honours the flag that retains a section only in files that say they are GNU's.
-        let is_gnu = tables.sections.iter().any(|data| data.section.has(elf::SHF_GNU_RETAIN));
+        // GNU's tools honour retained sections and ifuncs only in files that say they are GNU's.
+        let is_gnu = tables.sections.iter().any(|data| data.section.has(elf::SHF_GNU_RETAIN))
+            || tables.symbols.iter().any(|symbol| symbol.kind == elf::STT_GNU_IFUNC);
         FileHeader {
             os_abi: if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             abi_version: 0,
@@ -286,7 +297,7 @@ impl Plan {
             writer.write_comdat_section_header(header.name, symbols, signature, header.offset, members.len());
         }
         for (id, header, table) in &self.sections {
-            let SectionData { section, size, alignment, relocations, .. } = &tables.sections[*id];
+            let SectionData { section, size, alignment, relocations, link, .. } = &tables.sections[*id];
             let membership = if section.group.is_some() { elf::SHF_GROUP } else { elf::SectionFlags(0) };
             writer.write_section_header(&SectionHeader {
                 sh_name: writer.section_name_offset(Some(header.name)),
@@ -294,6 +305,7 @@ impl Plan {
                 sh_flags: section.flags | membership,
                 sh_offset: header.offset,
                 sh_size: *size,
+                sh_link: link.map_or(0, |other| self.section_indices[other].0),
                 sh_addralign: *alignment,
                 sh_entsize: section.entry_size,
                 ..SectionHeader::default()

@@ -39,6 +39,7 @@ pub(super) struct Code {
     pub block_addresses: Vec<(BlockAddressId, u32)>,
     pub lines: Option<Lines>,
     pub unwinding: Option<Vec<(u32, CallFrameInstruction)>>,
+    pub exceptions: Option<Box<super::exceptions::Encoded>>,
 }
 
 /// A place among the fixed bytes, after this many fragments.
@@ -83,9 +84,15 @@ impl Emitter<'_> {
         let has_assembly = !survey.assembly.is_empty();
         let mut inline = has_assembly.then(|| self.assemble_inline(function, survey, &mut layout)).transpose()?;
         let (rows, mut row_places) = (survey.rows(), Vec::new());
+        let (mut sites, mut starts) = (survey.sites(), Vec::new());
+        let mut next_site = sites.next();
         for &block in &function.layout {
             layout.begin_block(block, function[block].alignment);
             for inst in function.insts(block) {
+                if next_site == Some(inst) {
+                    starts.push(layout.here());
+                    next_site = sites.next();
+                }
                 while rows.get(row_places.len()).is_some_and(|row| row.inst == inst) {
                     row_places.push(layout.here());
                 }
@@ -108,10 +115,12 @@ impl Emitter<'_> {
         let unwinding = function.options.needs_unwind_table.then(|| self.unwind_steps(directives));
         let address = |block: Block| layout.address(layout.blocks[block]);
         let entries = |table| function.jump_tables[table].iter().copied().map(address).collect();
+        let bounds = || starts.iter().chain([&layout.here()]).map(|&place| layout.address(place)).collect::<Vec<_>>();
         let assembled = inline.map(|inline| inline.finish(self, &layout)).transpose().map_err(fail)?;
         let offsets = row_places.into_iter().chain([layout.here()]).map(|place| layout.address(place));
         Ok(Code {
             lines: survey.lines.clone().map(|lines| lines.at(offsets.collect())),
+            exceptions: survey.exceptions.as_ref().map(|table| table.encode(&bounds(), address).into()),
             global: function.global,
             alignment: assembled.as_ref().map_or(1, |own| own.parts[0].alignment).max(survey.alignment),
             bytes,

@@ -6,6 +6,8 @@ pub(super) use template::Expansion;
 
 use super::Emitter;
 use super::assembly::Text;
+use super::encode::Encoder;
+use super::exceptions::{DIRECT, INDIRECT};
 use super::forms::{Forms, MOST_REWRITES, physical};
 use super::names::{Label, write_number, write_offset};
 use super::packets::members;
@@ -31,6 +33,10 @@ impl Emitter<'_> {
         text.directives(Position::BeforeFunction, features, Some(global));
         text.declare(global, "function");
         text.align(survey.alignment);
+        if let Some((size, words)) = self.prefix(global, survey.alignment) {
+            text.put("\t.zero\t").number(size as i64 - 8).line("");
+            words.into_iter().for_each(|word| _ = text.word(4).number(word.into()).line(""));
+        }
         text.define(global);
         listing.blocks(&mut text, survey)?;
         if let Some(lines) = &survey.lines {
@@ -41,6 +47,10 @@ impl Emitter<'_> {
         text.put("\t.size\t").global(global).put(", ").label(Label::FunctionEnd, global.0);
         text.put("-").global(global).line("");
         listing.jump_tables(&mut text, survey);
+        if let Some(table) = &survey.exceptions {
+            text.switch(self.sections.of_exception_table(global));
+            table.list(&mut text, global);
+        }
         Ok(text.out)
     }
 }
@@ -89,6 +99,14 @@ impl Listing<'_> {
         if function.options.needs_unwind_table {
             text.line("\t.cfi_startproc");
         }
+        if let Some(table) = &survey.exceptions {
+            text.label(Label::FunctionStart, function.global.0).line(":");
+            text.put("\t.cfi_personality ").number(INDIRECT.0.into()).put(", ");
+            text.label(Label::Pointer, table.personality.0).line("");
+            text.put("\t.cfi_lsda ").number(DIRECT.0.into()).put(", ");
+            text.label(Label::ExceptionTable, function.global.0).line("");
+        }
+        let mut sites = (0..).zip(survey.sites()).peekable();
         for &block in &function.layout {
             text.align(function[block].alignment.into());
             let own = addresses[addresses.partition_point(|&(at, _)| at < block)..].iter();
@@ -98,10 +116,13 @@ impl Listing<'_> {
             if survey.is_named[block] {
                 self.write_label(&mut text.out, Label::Block, block.0);
                 text.line(":");
-            } else if block != function.entry() {
+            } else if block != function.entry() && !emitter.options.is_terse {
                 text.put(&emitter.target.comment).put(" %bb.").number(block.0.into()).line(":");
             }
             for inst in function.insts(block) {
+                if let Some((number, _)) = sites.next_if(|&(_, call)| call == inst) {
+                    text.inner_label(Label::Site, function.global, number).line(":");
+                }
                 while let Some(((number, _), lines)) =
                     rows.next_if(|(_, row)| row.inst == inst).zip(survey.lines.as_ref())
                 {
@@ -135,7 +156,7 @@ impl Listing<'_> {
             _ if is_silent(self.forms.target, opcode) => Ok(()),
             _ => {
                 self.instruction(&mut text.out, opcode, &operands[..info.operands.len()], MOST_REWRITES)?;
-                if self.function.is_in_delay_slot(self.forms.target, inst) {
+                if self.function.is_in_delay_slot(self.forms.target, inst) && !self.emitter.options.is_terse {
                     text.out.pop();
                     text.put("\t").put(&self.forms.target.comment).line(" in the delay slot");
                 }
@@ -202,7 +223,29 @@ impl Listing<'_> {
         if let Some(gap) = out[start..].iter_mut().find(|byte| **byte == b' ') {
             *gap = b'\t';
         }
+        if self.emitter.options.show_encoding {
+            self.write_encoding(out, opcode, operands)?;
+        }
         out.push(b'\n');
+        Ok(())
+    }
+
+    /// As in llc's listings, a letter stands for each byte that waits for an address.
+    fn write_encoding(&self, out: &mut Vec<u8>, opcode: Opcode, operands: &[Operand]) -> Result<(), String> {
+        let (target, mut encoder) = (self.forms.target, Encoder::new(self.emitter, self.forms.features));
+        encoder.encode(opcode, operands)?;
+        let mut shown: Vec<String> = encoder.bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
+        for (letter, reference) in ('A'..).zip(&encoder.references) {
+            let mut mask = vec![0; shown.len()];
+            reference.hole.fill(target, self.emitter.module.layout.big_endian, &mut mask[reference.at as usize..], -1);
+            for (at, bits) in mask.into_iter().enumerate().filter(|&(_, bits)| bits != 0) {
+                shown[at] = match encoder.bytes[at] {
+                    0 if bits == u8::MAX => letter.into(),
+                    fixed => format!("{fixed:#04x}'{letter}'"),
+                };
+            }
+        }
+        out.extend_from_slice(format!("\t{} encoding: [{}]", target.comment, shown.join(",")).as_bytes());
         Ok(())
     }
 

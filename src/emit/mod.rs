@@ -11,6 +11,7 @@ mod attributes;
 mod debug;
 mod elf;
 mod encode;
+mod exceptions;
 mod forms;
 mod fragments;
 mod hooks;
@@ -45,6 +46,9 @@ pub(crate) struct EmitOptions {
     pub features: Features,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// For assembly text: no comments, and each instruction's bytes.
+    pub is_terse: bool,
+    pub show_encoding: bool,
 }
 
 /// Shared by all workers.

@@ -20,9 +20,16 @@ pub(super) enum Label {
     FunctionEnd,
     /// A second, local name of a global.
     Local,
+    FunctionStart,
+    ExceptionTable,
+    /// The start of one of the stretches that an exception table lists.
+    Site,
+    /// A word that holds a global's address.
+    Pointer,
 }
 
-const STEMS: [&str; 8] = ["row", "debug", "BB", "CPI", "JTI", "address", "func_end", "local"];
+const STEMS: [&str; 12] =
+    ["row", "debug", "BB", "CPI", "JTI", "address", "func_end", "local", "func_begin", "exception", "site", "pointer"];
 
 pub(super) struct Names {
     /// With a stem after it, it begins no name of the module's.
@@ -37,6 +44,7 @@ struct Name {
     needs_quotes: bool,
     has_local_name: bool,
     is_used: AtomicBool,
+    needs_pointer: AtomicBool,
 }
 
 impl Names {
@@ -58,7 +66,13 @@ impl Names {
             }
             let needs_quotes = is_text && names.needs_quotes(&symbol);
             let has_local_name = may_be_shared && only_seems_preemptible(global);
-            names.globals.push(Name { symbol: symbol.into(), needs_quotes, has_local_name, is_used: false.into() });
+            names.globals.push(Name {
+                symbol: symbol.into(),
+                needs_quotes,
+                has_local_name,
+                is_used: false.into(),
+                needs_pointer: false.into(),
+            });
         }
         Ok(names)
     }
@@ -77,6 +91,16 @@ impl Names {
         if !self.is_used(global) {
             self.globals[global].is_used.store(true, Ordering::Relaxed);
         }
+    }
+
+    pub fn ask_for_pointer(&self, global: GlobalId) {
+        self.mark_used(global);
+        self.globals[global].needs_pointer.store(true, Ordering::Relaxed);
+    }
+
+    /// The globals that exception tables reach through a `Label::Pointer`.
+    pub fn with_pointers(&self) -> impl Iterator<Item = GlobalId> {
+        self.globals.ids().filter(|&global| self.globals[global].needs_pointer.load(Ordering::Relaxed))
     }
 
     pub fn is_used(&self, global: GlobalId) -> bool {
@@ -107,10 +131,10 @@ impl Names {
     }
 
     fn needs_quotes(&self, name: &[u8]) -> bool {
-        let is_plain = |&byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
+        let is_plain = |&byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
         // A dot before a digit starts a number, and one on its own is the current address.
         let first = name.strip_prefix(b".").unwrap_or(name).first();
-        first.is_none_or(u8::is_ascii_digit)
+        first.is_none_or(|first| first.is_ascii_digit() || *first == b'$')
             || !name.iter().all(is_plain)
             || self.registers.contains(&name.to_ascii_lowercase()[..])
     }

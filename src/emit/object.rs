@@ -8,13 +8,13 @@ use super::encode::{Encoder, Hole, Reference, Referent, fits_signed};
 use super::fragments::Code;
 use super::names::Label;
 use super::sections::{Section, SectionId, definitions, is_common};
-use super::unwind::Unwinding;
+use super::unwind::{Handler, Unwinding};
 use super::{Emitter, error_in};
 use crate::description::Features;
 use crate::ir::{self, BlockAddressId, GlobalId, GlobalKind, Initializer, Linkage, Piece, Visibility};
 use crate::mir::Symbol;
 use crate::support::{Diagnostic, IndexVec, Result};
-use object::elf;
+use object::{Endian, elf};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
@@ -22,7 +22,7 @@ use std::borrow::Cow;
 const MOST_BYTES: u64 = 1 << 31;
 
 /// An offset in a section.
-type Location = (SectionId, u64);
+pub(super) type Location = (SectionId, u64);
 
 /// Where a function's own data went, in the order of the lists in its `Code`.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Emitter<'_> {
             builder.relocate_variable(id, initializer).map_err(fail_in(id))?;
         }
         for &(section, function) in &self.sections.structors {
-            builder.add_structor(section, function).map_err(fail_in(function))?;
+            builder.add_pointer(section, function).map_err(fail_in(function))?;
         }
         builder.finish_assembly(&assembly)?;
         let (frames, has_assembly) = (assembled::frames(&assembly), !assembly.is_empty());
@@ -88,7 +88,11 @@ impl Emitter<'_> {
 impl<'a> Builder<'a> {
     fn new(emitter: &'a Emitter<'a>, features: Features) -> Self {
         let module = emitter.module;
-        let sections = emitter.sections.all.iter().map(|(section, _)| SectionData::new(section.clone())).collect();
+        let empty = |(section, _): &(Section, u32)| SectionData {
+            link: section.linked_to.map(|global| emitter.section_of(global)),
+            ..SectionData::new(section.clone())
+        };
+        let sections = emitter.sections.all.iter().map(empty).collect();
         let mut tables = Tables { sections, ..Tables::default() };
         if let Some(name) = emitter.file_name() {
             tables.symbols.push(SymbolData::local(name.into(), elf::STT_FILE, Home::Absolute, 0));
@@ -135,8 +139,14 @@ impl<'a> Builder<'a> {
     fn place_function(&mut self, code: &Code) -> Result<(), String> {
         let section = self.emitter.section_of(code.global);
         let end = self.tables.sections[section].size;
+        let prefix = self.emitter.prefix(code.global, code.alignment);
+        if let Some((size, words)) = prefix {
+            let start = self.allocate(section, code.alignment, size)?.1 + size - 8;
+            let bytes = words.map(|word| self.emitter.endianness().write_u32(word));
+            self.bytes_at((section, start)).copy_from_slice(bytes.as_flattened());
+        }
         let (_, start) = self.append(section, code.alignment, &code.bytes)?;
-        if start > end {
+        if start > end && prefix.is_none() {
             let mut padding = Encoder::new(self.emitter, self.features);
             padding.pad((start - end) as usize)?;
             self.bytes_at((section, end))[..padding.bytes.len()].copy_from_slice(&padding.bytes);
@@ -200,6 +210,7 @@ impl<'a> Builder<'a> {
         let kind = match home {
             _ if object.thread_local.is_some() => elf::STT_TLS,
             Home::Undefined => elf::STT_NOTYPE,
+            _ if global.is_ifunc => elf::STT_GNU_IFUNC,
             _ if object.function().is_some() => elf::STT_FUNC,
             _ => elf::STT_OBJECT,
         };
@@ -386,45 +397,58 @@ impl<'a> Builder<'a> {
         self.refer_from_data(at, size, (symbol, start.wrapping_add(addend)), base.map(|(_, offset)| offset))
     }
 
-    fn add_structor(&mut self, section: SectionId, function: GlobalId) -> Result<(), String> {
+    fn add_pointer(&mut self, section: SectionId, global: GlobalId) -> Result<Location, String> {
         let size = self.emitter.pointer_bytes();
-        let (at, symbol) = (self.allocate(section, size.into(), size.into())?, self.symbol(function));
-        self.refer_from_data(at, size, (symbol, 0), None)
+        let (at, symbol) = (self.allocate(section, size.into(), size.into())?, self.symbol(global));
+        self.refer_from_data(at, size, (symbol, 0), None).map(|()| at)
     }
 
     fn add_section(&mut self, name: &str, kind: elf::SectionType, flags: elf::SectionFlags) -> SectionId {
-        let section = Section { name: name.into(), kind, flags, entry_size: 0, group: None };
+        let section = Section { name: name.into(), kind, flags, entry_size: 0, group: None, linked_to: None };
         self.tables.sections.push(SectionData { alignment: 1, ..SectionData::new(section) })
     }
 
+    /// Has the linker write the 32-bit distance from `at` to a place. That is not named by a symbol, which another
+    /// definition may take over.
+    fn refer_by_distance(&mut self, at: Location, to: Location) -> Result<(), String> {
+        let to = self.by_section(to);
+        self.refer_from_data(at, 4, to, Some(at.1))
+    }
+
     fn add_unwind_table(&mut self, functions: &mut [Code], frames: Vec<assembled::Frame>) -> Result<(), String> {
-        let entry = |code: &mut Code| Some((code.global, (code.bytes.len() as u32, code.unwinding.take()?)));
-        let (globals, mut entries): (Vec<GlobalId>, Vec<Unwinding>) = functions.iter_mut().filter_map(entry).unzip();
-        let mut starts: Vec<_> =
-            globals.into_iter().map(|global| self.locate(ir::Symbol::Global(global))).collect::<Result<_, _>>()?;
-        for (start, size, steps) in frames {
-            starts.push(start);
-            entries.push((size, steps));
+        let (emitter, mut pointers, mut entries) = (self.emitter, FxHashMap::default(), Vec::new());
+        for global in emitter.names.with_pointers() {
+            pointers.insert(global, self.add_pointer(emitter.sections.of_pointers, global)?);
         }
+        for code in functions {
+            let Some(steps) = code.unwinding.take() else { continue };
+            let mut handler = None;
+            if let Some(encoded) = &code.exceptions {
+                let table = self.append(emitter.sections.of_exception_table(code.global), 1, &encoded.bytes)?;
+                for &(hole, ty) in &encoded.types {
+                    self.refer_by_distance((table.0, table.1 + hole), pointers[&ty])?;
+                }
+                handler = Some(Handler { personality: pointers[&encoded.personality], table });
+            }
+            let start = self.locate(ir::Symbol::Global(code.global))?;
+            entries.push(Unwinding { start, size: code.bytes.len() as u32, steps, handler });
+        }
+        entries.extend(frames.into_iter().map(|(start, size, steps)| Unwinding { start, size, steps, handler: None }));
         if entries.is_empty() {
             return Ok(());
         }
-        let (bytes, holes) = self.emitter.eh_frame(entries)?;
+        let (bytes, holes) = emitter.eh_frame(entries)?;
         let section = self.add_section(".eh_frame", elf::SHT_PROGBITS, elf::SHF_ALLOC);
-        self.append(section, self.emitter.pointer_bytes().into(), &bytes)?;
-        for (start, hole) in starts.into_iter().zip(holes) {
-            // Not by the function's own symbol, which another definition may take over.
-            let start = self.by_section(start);
-            self.refer_from_data((section, hole), 4, start, Some(hole))?;
-        }
-        Ok(())
+        self.append(section, emitter.pointer_bytes().into(), &bytes)?;
+        holes.into_iter().try_for_each(|(hole, to)| self.refer_by_distance((section, hole), to))
     }
 
     fn add_notes(&mut self) {
         let none = elf::SectionFlags(0);
         self.add_section(".note.GNU-stack", elf::SHT_PROGBITS, none);
         let Emitter { target, module, .. } = *self.emitter;
-        for fixed in &target.output.sections {
+        let features = self.features;
+        for fixed in target.output.sections.iter().filter(|fixed| fixed.requires.is_met(features)) {
             let section = self.add_section(&fixed.name, elf::SectionType(fixed.kind), elf::SHF_ALLOC);
             let data = &mut self.tables.sections[section];
             for &(size, value, _) in fixed.fields.iter().filter(|(.., requires)| requires.is_met(self.features)) {
@@ -433,7 +457,7 @@ impl<'a> Builder<'a> {
                 Hole::Bytes(size).fill(target, module.layout.big_endian, &mut data.bytes[start..], value);
             }
             (data.size, data.alignment) = (data.bytes.len() as u64, fixed.alignment.into());
-            data.section.entry_size = data.size as _;
+            data.section.entry_size = if data.section.kind == elf::SHT_NOTE { 0 } else { data.size };
         }
         if let Some(attributes) = &target.output.attribute_section {
             let section = self.add_section(&attributes.name, elf::SectionType(attributes.kind), none);

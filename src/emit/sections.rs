@@ -21,6 +21,8 @@ pub(super) struct Section {
     /// The size of what the linker may merge, or 0.
     pub entry_size: u64,
     pub group: Option<ComdatId>,
+    /// The linker keeps it only with the section of this global.
+    pub linked_to: Option<GlobalId>,
 }
 
 #[derive(Default)]
@@ -32,6 +34,9 @@ pub(super) struct Sections {
     /// The pointers to constructors and destructors, in the order to write them.
     pub structors: Vec<(SectionId, GlobalId)>,
     of_jump_tables: FxHashMap<GlobalId, SectionId>,
+    of_exception_tables: FxHashMap<GlobalId, SectionId>,
+    /// For the pointers that exception tables use.
+    pub of_pointers: SectionId,
     read_only: SectionId,
     mergeable: [SectionId; MERGEABLE_SIZES.len()],
     ids: FxHashMap<Section, SectionId>,
@@ -43,7 +48,7 @@ const DEFAULT_PRIORITY: u16 = u16::MAX;
 
 impl Section {
     fn new(name: impl Into<Vec<u8>>, kind: SectionType, flags: SectionFlags) -> Section {
-        Section { name: name.into(), kind, flags: flags | elf::SHF_ALLOC, entry_size: 0, group: None }
+        Section { name: name.into(), kind, flags: flags | elf::SHF_ALLOC, entry_size: 0, group: None, linked_to: None }
     }
 
     /// With no flags.
@@ -119,6 +124,9 @@ impl Sections {
                 let tables = sections.intern(Section::read_only().only_for(global));
                 sections.of_jump_tables.insert(id, tables);
             }
+            if global.personality.is_some() && section.is_some() {
+                sections.add_exception_table(id, global, is_apart);
+            }
         }
         for (id, global) in module.globals.entries() {
             if let GlobalKind::Alias { target, .. } = global.kind {
@@ -135,6 +143,19 @@ impl Sections {
 
     pub fn of_jump_tables(&self, function: GlobalId) -> SectionId {
         self.of_jump_tables.get(&function).copied().unwrap_or(self.read_only)
+    }
+
+    pub fn of_exception_table(&self, function: GlobalId) -> SectionId {
+        self.of_exception_tables[&function]
+    }
+
+    fn add_exception_table(&mut self, id: GlobalId, function: &Global, is_apart: bool) {
+        if self.of_exception_tables.is_empty() {
+            self.of_pointers = self.intern(Section::new(".data.rel.ro.DW.ref", elf::SHT_PROGBITS, elf::SHF_WRITE));
+        }
+        let shared = Section::new(".gcc_except_table", elf::SHT_PROGBITS, elf::SHF_ALLOC);
+        let section = self.intern(if is_apart { shared.only_for(function) } else { shared });
+        self.of_exception_tables.insert(id, section);
     }
 
     pub fn of_constant(&self, constant: &Constant) -> SectionId {
@@ -212,6 +233,16 @@ fn choose(module: &Module, id: GlobalId, options: EmitOptions) -> Result<Option<
     };
     if global.retained {
         section.flags |= elf::SHF_GNU_RETAIN;
+    }
+    // An assembler must already know the section of the other global.
+    section.linked_to = global.associated.filter(|&other| {
+        let known = &module.globals[other];
+        let is_earlier = known.function().is_some() && global.function().is_none()
+            || other < id && matches!(known.kind, GlobalKind::Variable(_)) && global.function().is_none();
+        is_earlier && known.is_definition() && !is_common(known)
+    });
+    if section.linked_to.is_some() {
+        section.flags |= elf::SHF_LINK_ORDER;
     }
     let section = match &global.section {
         Some(name) => Section { group: global.comdat, ..section.renamed(name) },

@@ -21,17 +21,23 @@ pub(super) struct Survey {
     pub lines: Option<Lines>,
     /// The inline assembly, in order.
     pub assembly: Vec<(Inst, Expansion)>,
+    pub exceptions: Option<Box<super::exceptions::Table>>,
+}
+
+/// Whether it leaves nothing in the code. A bundle's members follow its header.
+pub(super) fn is_silent(target: &Description, opcode: Opcode) -> bool {
+    target[opcode].is(Traits::META | Traits::DEBUG) || opcode == Opcode::BUNDLE
 }
 
 impl Survey {
     pub fn rows(&self) -> &[Row] {
         self.lines.as_ref().map_or(&[], |lines| &lines.rows)
     }
-}
 
-/// Whether it leaves nothing in the code. A bundle's members follow its header.
-pub(super) fn is_silent(target: &Description, opcode: Opcode) -> bool {
-    target[opcode].is(Traits::META | Traits::DEBUG) || opcode == Opcode::BUNDLE
+    /// The calls at which the sites of the exception table start, in order.
+    pub fn sites(&self) -> impl Iterator<Item = Inst> {
+        self.exceptions.iter().flat_map(|table| &table.sites).map(|site| site.call)
+    }
 }
 
 impl Emitter<'_> {
@@ -48,7 +54,13 @@ impl Emitter<'_> {
             has_relative_tables: function.has_relative_jump_tables(),
             block_addresses: self.block_addresses_of(function),
             alignment: self.function_alignment(function),
+            exceptions: self
+                .exception_table(function)
+                .map_err(|fault| error_in(self.module, function.global, fault))?,
         };
+        for pad in survey.exceptions.iter().flat_map(|table| &table.sites).filter_map(|site| site.pad) {
+            survey.is_named[pad] = true;
+        }
         for inst in function.all_insts() {
             let info = &self.target[function[inst].opcode];
             if info.is(Traits::ASSEMBLY) {

@@ -1,6 +1,9 @@
 //! The `.eh_frame` section, from the functions' CFI directives.
 
 use super::Emitter;
+use super::exceptions::{DIRECT, INDIRECT};
+use super::object::Location;
+use super::sections::SectionId;
 use crate::description::PhysReg;
 use crate::mir::Cfi;
 use crate::support::Result;
@@ -10,8 +13,24 @@ use gimli::write::{
 };
 use gimli::{DwEhPe, Encoding, Register, RunTimeEndian};
 
-/// One function's size, and the steps that unwind it at each offset.
-pub(super) type Unwinding = (u32, Vec<(u32, CallFrameInstruction)>);
+/// One function, with the steps that unwind it at each offset.
+pub(super) struct Unwinding {
+    pub start: Location,
+    pub size: u32,
+    pub steps: Vec<(u32, CallFrameInstruction)>,
+    pub handler: Option<Handler>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Handler {
+    /// The place of a pointer to the routine.
+    pub personality: Location,
+    pub table: Location,
+}
+
+fn address((section, offset): Location) -> Address {
+    Address::Symbol { symbol: section.0 as usize, addend: offset as i64 }
+}
 
 impl Emitter<'_> {
     pub(super) fn dwarf_number(&self, register: PhysReg) -> Result<u16, String> {
@@ -58,13 +77,20 @@ impl Emitter<'_> {
         directives.map(step).collect()
     }
 
-    /// The section's bytes, and for each function where the 32-bit distance to it belongs.
-    pub(super) fn eh_frame(&self, functions: Vec<Unwinding>) -> Result<(Vec<u8>, Vec<u64>), String> {
-        let mut table = FrameTable::default();
-        let common = table.add_cie(self.common_entry()?);
-        for (symbol, (size, steps)) in functions.into_iter().enumerate() {
-            let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, size);
+    /// The section's bytes, and each hole in them with the place whose 32-bit distance belongs there.
+    pub(super) fn eh_frame(&self, functions: Vec<Unwinding>) -> Result<(Vec<u8>, Vec<(u64, Location)>), String> {
+        let (mut table, plain) = (FrameTable::default(), self.common_entry()?);
+        let without_handler = table.add_cie(plain.clone());
+        for Unwinding { start, size, steps, handler } in functions {
+            let mut entry = FrameDescriptionEntry::new(address(start), size);
             steps.into_iter().for_each(|(offset, step)| entry.add_instruction(offset, step));
+            entry.lsda = handler.map(|handler| address(handler.table));
+            let common = handler.map_or(without_handler, |handler| {
+                let mut common = plain.clone();
+                (common.personality, common.lsda_encoding) =
+                    (Some((INDIRECT, address(handler.personality))), Some(DIRECT));
+                table.add_cie(common)
+            });
             table.add_fde(common, entry);
         }
         let endian = if self.module.layout.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
@@ -79,7 +105,7 @@ impl Emitter<'_> {
         let return_address = Register(self.dwarf_number(frame.return_address)?);
         // Registers narrower than a pointer may be saved, so offsets count in words of at most four bytes.
         let mut entry = CommonInformationEntry::new(encoding, 1, -(self.pointer_bytes().min(4) as i8), return_address);
-        entry.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+        entry.fde_address_encoding = DIRECT;
         let stack_pointer = Register(self.dwarf_number(frame.stack_pointer)?);
         entry.add_instruction(CallFrameInstruction::Cfa(stack_pointer, self.entry_offset()));
         if frame.return_address_is_pushed {
@@ -89,10 +115,10 @@ impl Emitter<'_> {
     }
 }
 
-/// Leaves a hole for each function's address.
+/// Leaves a hole for each address.
 struct Recorder {
     bytes: EndianVec<RunTimeEndian>,
-    holes: Vec<u64>,
+    holes: Vec<(u64, Location)>,
 }
 
 impl Writer for Recorder {
@@ -114,8 +140,9 @@ impl Writer for Recorder {
         self.bytes.write_at(offset, bytes)
     }
 
-    fn write_eh_pointer(&mut self, _: Address, _: DwEhPe, _: u8) -> gimli::write::Result<()> {
-        self.holes.push(self.len() as u64);
+    fn write_eh_pointer(&mut self, address: Address, _: DwEhPe, _: u8) -> gimli::write::Result<()> {
+        let Address::Symbol { symbol, addend } = address else { return Err(gimli::write::Error::InvalidAddress) };
+        self.holes.push((self.len() as u64, (SectionId(symbol as u32), addend as u64)));
         self.write_u32(0)
     }
 }

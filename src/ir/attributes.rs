@@ -10,7 +10,7 @@ use std::sync::Arc;
 bitflags::bitflags! {
     /// What is known of a function, or of the callee at a call site.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct FunctionFlags: u16 {
+    pub(crate) struct FunctionFlags: u32 {
         const OPTNONE = 1 << 0;
         /// `optsize` or `minsize`.
         const OPTSIZE = 1 << 1;
@@ -32,6 +32,15 @@ bitflags::bitflags! {
         const WRITES_NO_MEMORY = 1 << 13;
         /// Assume nothing about the callee from its name.
         const NOBUILTIN = 1 << 14;
+        /// A stack protector if there is a long array of characters; if any local can be overrun; and always.
+        const SSP = 1 << 20;
+        const SSP_STRONG = 1 << 21;
+        const SSP_REQUIRED = 1 << 22;
+        const ANY_SSP = 7 << 20;
+        /// No prologue and no epilogue.
+        const NAKED = 1 << 23;
+        /// An indirect call need not land on a marked instruction.
+        const NOCF_CHECK = 1 << 24;
     }
 }
 
@@ -54,6 +63,14 @@ pub(crate) struct FunctionAttributes {
     pub target_cpu: Option<Arc<str>>,
     /// Like `+sse2,-avx`. The target description classes them.
     pub target_features: Option<Arc<str>>,
+    /// `stack-protector-buffer-size`: the bytes from which an array counts as long.
+    pub long_array: Option<u32>,
+    /// `probe-stack`: `inline-asm`, or the routine to call.
+    pub probe_stack: Option<Arc<str>>,
+    pub probe_size: Option<u32>,
+    /// The profiling routines to call on entry and before returning.
+    pub on_entry: Vec<Arc<str>>,
+    pub on_exit: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -69,6 +86,16 @@ pub(crate) struct ModuleFlags {
     /// `Debug Info Version` is the one whose metadata lowr reads.
     pub has_debug_info: bool,
     pub target_abi: Option<String>,
+    /// The variable that holds the stack protector's value, if it is not to be where the target keeps it.
+    pub stack_guard: Option<String>,
+    /// Flags that the target honours by a feature of the same name, with `_` for `-`.
+    pub features: Vec<String>,
+}
+
+impl ModuleFlags {
+    pub fn tracks_branches(&self) -> bool {
+        self.features.iter().any(|flag| flag == "cf-protection-branch")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +113,16 @@ impl FunctionAttributes {
         self.stack_align = other.stack_align.or(self.stack_align);
         self.target_cpu = other.target_cpu.clone().or(self.target_cpu.take());
         self.target_features = other.target_features.clone().or(self.target_features.take());
+        self.long_array = other.long_array.or(self.long_array);
+        self.probe_stack = other.probe_stack.clone().or(self.probe_stack.take());
+        self.probe_size = other.probe_size.or(self.probe_size);
+        self.on_entry.extend_from_slice(&other.on_entry);
+        self.on_exit.extend_from_slice(&other.on_exit);
+    }
+
+    /// The bytes that the stack may grow by without being touched, if it is to be probed: a power of two.
+    pub fn probe_interval(&self) -> Option<i64> {
+        self.probe_stack.as_ref().map(|_| 1 << self.probe_size.unwrap_or(4096).clamp(256, 1 << 30).ilog2())
     }
 }
 
@@ -103,17 +140,20 @@ const HARMLESS_FUNCTION_ATTRIBUTES: &str = "allockind alloc-family allocsize all
     approx-func-fp-math argmemonly builtin convergent denormal-fp-math denormal-fp-math-f32 \
     disable_sanitizer_instrumentation function-inline-cost-multiplier hot inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint \
     less-precise-fpmad min-legal-vector-width modular-format mustprogress no-builtins no-infs-fp-math \
-    no-inline-line-tables no-nans-fp-math no-signed-zeros-fp-math no-trapping-math nocallback nocf_check \
+    no-inline-line-tables no-nans-fp-math no-signed-zeros-fp-math no-trapping-math nocallback thunk \
     nocreateundeforpoison nodivergencesource noduplicate nofree noinline nomerge nooutline noprofile norecurse \
     nosanitize_bounds nosanitize_coverage nosync null_pointer_is_valid optdebug optforfuzzing prefer-vector-width \
-    reciprocal-estimates skipprofile speculatable stack-protector-buffer-size tune-cpu uniform-work-group-size \
+    reciprocal-estimates skipprofile speculatable tune-cpu uniform-work-group-size \
     unsafe-fp-math vscale_range warn-stack-size willreturn writeonly correctly-rounded-divide-sqrt-fp-math strictfp";
 
-const REFUSED_FUNCTION_ATTRIBUTES: &str = "ssp sspstrong sspreq safestack shadowcallstack probe-stack split-stack \
+/// Requests to passes that run before code generation. What those inserted is ordinary IR.
+const INSTRUMENTED_EARLIER: &str = "sanitize_address sanitize_memory sanitize_thread sanitize_type sanitize_realtime \
+    sanitize_realtime_blocking sanitize_numerical_stability sanitize_alloc_token sanitize_thread_no_checking_at_run_time";
+
+const REFUSED_FUNCTION_ATTRIBUTES: &str = "safestack shadowcallstack split-stack \
     speculative_load_hardening fn_ret_thunk_extern zero-call-used-regs patchable-function patchable-function-entry \
-    patchable-function-prefix fentry-call mnop-mcount mrecord-mcount instrument-function-entry \
-    instrument-function-exit instrument-function-entry-inlined instrument-function-exit-inlined function-instrument \
-    xray-instruction-threshold naked interrupt no_caller_saved_registers no_callee_saved_registers \
+    patchable-function-prefix fentry-call mnop-mcount mrecord-mcount function-instrument \
+    xray-instruction-threshold interrupt no_caller_saved_registers no_callee_saved_registers \
     use-soft-float no-realign-stack jumptable presplitcoroutine mips16 micromips long-call sign-return-address \
     branch-target-enforcement";
 
@@ -133,6 +173,13 @@ pub(super) fn apply_function_attribute(attributes: &mut FunctionAttributes, name
         ("frame-pointer" | "alignstack", _) => return Class::Refused,
         ("target-cpu", _) => attributes.target_cpu = Some(value.into()),
         ("target-features", _) => attributes.target_features = Some(value.into()),
+        ("stack-protector-buffer-size", _) => attributes.long_array = value.parse().ok(),
+        ("probe-stack", _) => attributes.probe_stack = Some(value.into()),
+        ("stack-probe-size", _) => attributes.probe_size = value.parse().ok(),
+        ("instrument-function-entry" | "instrument-function-entry-inlined", _) => {
+            attributes.on_entry.push(value.into())
+        }
+        ("instrument-function-exit" | "instrument-function-exit-inlined", _) => attributes.on_exit.push(value.into()),
         ("memory", _) if value.contains("write") => return Class::Harmless,
         (_, "false") => return Class::Harmless,
         ("patchable-function-entry" | "patchable-function-prefix", "0") | ("zero-call-used-regs", "skip") => {
@@ -142,6 +189,7 @@ pub(super) fn apply_function_attribute(attributes: &mut FunctionAttributes, name
         _ if is_listed(HARMLESS_FUNCTION_ATTRIBUTES, name) || name.starts_with("no-builtin-") => {
             return Class::Harmless;
         }
+        _ if is_listed(INSTRUMENTED_EARLIER, name) => return Class::Harmless,
         _ if is_listed(REFUSED_FUNCTION_ATTRIBUTES, name) || name.starts_with("sanitize_") => return Class::Refused,
         _ => return Class::Unknown,
     }
@@ -165,6 +213,11 @@ fn function_flag(name: &str) -> Option<FunctionFlags> {
         "nonlazybind" => FunctionFlags::NONLAZYBIND,
         "memory" | "readnone" | "readonly" => FunctionFlags::WRITES_NO_MEMORY,
         "nobuiltin" => FunctionFlags::NOBUILTIN,
+        "ssp" => FunctionFlags::SSP,
+        "sspstrong" => FunctionFlags::SSP_STRONG,
+        "sspreq" => FunctionFlags::SSP_REQUIRED,
+        "naked" => FunctionFlags::NAKED,
+        "nocf_check" => FunctionFlags::NOCF_CHECK,
         _ => return None,
     })
 }
@@ -215,8 +268,9 @@ pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str
     const HARMLESS: &str = "wchar_size,min_enum_size,uwtable,frame-pointer,Dwarf Version,DWARF64,\
         debug-info-assignment-tracking,direct-access-external-data,SemanticInterposition,SmallDataLimit,riscv-isa,\
         SkipRaxSetup,MaxTLSAlign,Large Data Threshold,EnableSplitLTOUnit,ThinLTO,UnifiedLTO,CG Profile,ProfileSummary,\
-        Virtual Function Elim,openmp,amdhsa_code_object_version";
-    const REFUSED_UNLESS_ZERO: &str = "cf-protection-branch cf-protection-return function_return_thunk_extern \
+        Virtual Function Elim,openmp,nosanitize_address,nosanitize_memory,nosanitize_thread,\
+        EnableValueProfiling,amdhsa_code_object_version";
+    const REFUSED_UNLESS_ZERO: &str = "function_return_thunk_extern \
         indirect_branch_cs_prefix kcfi cfguard ehcontguard override-stack-alignment NumRegisterParameters \
         branch-target-enforcement sign-return-address";
     match (name, value) {
@@ -225,15 +279,20 @@ pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str
         ("RtLibUseGOT", _) => flags.library_calls_use_got = value != "0",
         ("Debug Info Version", _) => flags.has_debug_info = value == "3",
         ("target-abi", _) => flags.target_abi = Some(value.into()),
+        ("cf-protection-branch" | "cf-protection-return", _) => {
+            flags.features.extend((value != "0").then(|| name.into()))
+        }
+        ("stack-protector-guard", "global") => _ = flags.stack_guard.get_or_insert("__stack_chk_guard".into()),
+        ("stack-protector-guard-symbol", _) => flags.stack_guard = Some(value.into()),
+        ("stack-protector-guard", "tls") => {}
+        _ if name.starts_with("stack-protector-guard") => return Class::Refused,
         // The small model.
         ("Code Model", "1") => {}
         ("Code Model", _) => return Class::Refused,
         _ if is_listed(REFUSED_UNLESS_ZERO, name) => {
             return if value == "0" { Class::Harmless } else { Class::Refused };
         }
-        _ if HARMLESS.split(',').any(|listed| listed == name) || name.starts_with("stack-protector-guard") => {
-            return Class::Harmless;
-        }
+        _ if HARMLESS.split(',').any(|listed| listed == name) => return Class::Harmless,
         _ => return Class::Unknown,
     }
     Class::Honoured

@@ -41,6 +41,8 @@ pub(crate) enum Op {
     Alloca {
         size: u64,
         align: Align,
+        /// Looked for only in a function that asks for a stack protector.
+        arrays: Arrays,
     },
     /// `address`
     Load(Access),
@@ -96,6 +98,14 @@ pub(crate) enum Op {
     Switch,
     /// `address`
     IndirectBr,
+    /// `arguments..., callee`; the successors are where the call returns to, and its landing pad.
+    Invoke(CallId),
+    /// One constant for each clause: a pointer for `catch`, an array for `filter`.
+    LandingPad {
+        is_cleanup: bool,
+    },
+    /// `exception`
+    Resume,
     Unreachable,
 }
 
@@ -106,8 +116,17 @@ impl Op {
     #[inline]
     pub fn is_terminator(self) -> bool {
         matches!(self, Self::Ret | Self::Jump | Self::Branch | Self::Switch | Self::IndirectBr | Self::Unreachable)
-            || matches!(self, Self::AsmGoto(..))
+            || matches!(self, Self::AsmGoto(..) | Self::Invoke(_) | Self::Resume)
     }
+}
+
+/// The arrays in a local, from those that are most often overrun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Arrays {
+    LongOfCharacters,
+    Long,
+    Short,
+    None,
 }
 
 bitflags::bitflags! {

@@ -84,6 +84,9 @@ pub(crate) enum Intrinsic {
     PtrMask,
     /// `variable`
     ThreadLocalAddress,
+    ThreadPointer,
+    /// `type_info`; gives the number that a landing pad gets for an exception of that type.
+    ExceptionTypeId,
     /// A constrained intrinsic, without its metadata.
     Strict(Strict),
     Masked(Masked),

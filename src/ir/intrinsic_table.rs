@@ -157,6 +157,8 @@ static TABLE: &[Entry] = &[
     entry("llvm.is.constant", Intrinsic::IsConstant, "1:T"),
     entry("llvm.ptrmask", Intrinsic::PtrMask, "Q:QJ"),
     entry("llvm.threadlocal.address", Intrinsic::ThreadLocalAddress, "Q:Q"),
+    entry("llvm.thread.pointer", Intrinsic::ThreadPointer, "p:"),
+    entry("llvm.eh.typeid.for", Intrinsic::ExceptionTypeId, "i:p"),
     entry("llvm.masked.load", Intrinsic::Masked(Masked::Load), "U:pBU"),
     entry("llvm.masked.gather", Intrinsic::Masked(Masked::Load), "U:qBU"),
     entry("llvm.masked.store", Intrinsic::Masked(Masked::Store), "v:UpB"),

@@ -21,7 +21,7 @@ pub(crate) use bitcode::{bitcode_to_text, is_bitcode};
 pub(crate) use body::{Block, BlockId, Body, Constant, ConstantKind, InstructionId, Value, ValueKind};
 pub(crate) use call::{AsmId, Call, CallId, CallingConvention, InlineAsm, Parameter, ParameterFlags, Signature, Tail};
 pub(crate) use instruction::{
-    Access, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering, RmwOp, SyncScope,
+    Access, Arrays, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering, RmwOp, SyncScope,
 };
 pub(crate) use intrinsic::{Intrinsic, Masked, Math, Reduction, Strict, Vector};
 pub(crate) use intrinsic_table::names as intrinsic_names;

@@ -76,6 +76,14 @@ pub(crate) struct Global {
     pub comdat: Option<ComdatId>,
     /// Listed in `llvm.used`, so the linker must keep it.
     pub retained: bool,
+    /// An alias that stands for what its target returns when the program is loaded.
+    pub is_ifunc: bool,
+    /// `!associated`: the linker keeps it only with that global.
+    pub associated: Option<GlobalId>,
+    /// For a function with landing pads: the routine that reads its exception table.
+    pub personality: Option<GlobalId>,
+    /// `!func_sanitize`: the two words that stand just before a function.
+    pub prefix: Option<[u32; 2]>,
 }
 
 impl Global {
@@ -168,7 +176,8 @@ pub(crate) enum UnnamedAddr {
     Global,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From the most general to the fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TlsModel {
     GeneralDynamic,
     LocalDynamic,

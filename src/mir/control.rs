@@ -149,10 +149,13 @@ impl Function {
         if let Some(to) = falls_to {
             self.append_jump(target, tail, to, origin);
         }
-        let edges = std::mem::take(&mut self[head].successors);
+        let mut edges = std::mem::take(&mut self[head].successors);
+        let to_pad = edges.iter().position(|edge| self[edge.to].is_landing_pad);
+        let to_pad = to_pad.filter(|_| self.last_call(target, tail).is_none()).map(|at| edges.remove(at));
         edges.iter().for_each(|edge| self.rename_phi_sources(edge.to, |from| if from == head { tail } else { from }));
         self[tail].successors = edges;
         self.end_with_jump(target, head, tail, origin);
+        self[head].successors.extend(to_pad);
         tail
     }
 

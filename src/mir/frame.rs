@@ -40,6 +40,8 @@ pub(crate) struct Frame {
     pub has_calls: bool,
     /// The function reads its frame pointer, or sets its stack pointer.
     pub is_address_taken: bool,
+    /// The slot of the stack protector's value. If there is one, locals lie below it in the order of their numbers.
+    pub protector: Option<StackSlot>,
     /// Bytes that the prologue allocates; set by frame lowering.
     pub size: u64,
 }

@@ -140,6 +140,7 @@ pub(crate) struct Function {
     pub jump_tables: IndexVec<JumpTableId, Vec<Block>>,
     /// What MIR text said; see `has_relative_jump_tables`.
     pub stated_relative_tables: Option<bool>,
+    pub handlers: super::Handlers,
     pub cfi: IndexVec<CfiId, Cfi>,
     pub names: IndexVec<NameId, Cow<'static, str>>,
     /// What the text said, if the function was read from MIR and no pass has changed it.

@@ -2,6 +2,7 @@
 //!
 //! Printing a function and reading it back gives the same function, apart from the numbers of its instructions.
 
+mod handlers;
 mod print;
 mod read;
 mod spelling;

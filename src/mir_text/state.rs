@@ -43,7 +43,7 @@ impl State {
             "blocks" => self.blocks = value.parse().ok()?,
             "slots" => self.slots = value.parse().ok()?,
             "first-fixed-slot" => self.first_fixed_slot = Some(value.parse().ok()?),
-            _ => return None,
+            _ => super::handlers::read_pad(&mut function.handlers, key.strip_prefix("pad.")?, value)?,
         }
         Some(())
     }
@@ -57,6 +57,7 @@ fn parse_features(target: &Description, list: &str) -> Option<Features> {
 pub(super) fn write_state(out: &mut String, function: &Function, target: &Description, module: &Module) -> fmt::Result {
     write_options(out, function.options, target)?;
     write_shape(out, function)?;
+    super::handlers::write_handlers(out, function, module)?;
     let assigned = function.vregs.entries().filter(|(_, data)| data.assignment != PhysReg::NONE);
     let assigned = assigned.map(|(register, data)| format!("%{}=${}", register.0, target[data.assignment].name));
     // Read as they were written, named registers would get the same numbers again.

@@ -9,8 +9,10 @@ use crate::mir::{Changed, Env, Function, InstFlags, Operand, Symbol, note};
 use crate::support::Result;
 
 pub(crate) fn set_anchor(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
-    let anchor = env.target.frame.anchor.as_ref().filter(|(register, _)| function.live_ins.contains(register));
-    let Some((register, name)) = anchor else { return Ok(Changed::Nothing) };
+    let anchor = env.target.frame.anchors.iter().find(|(register, _, requires)| {
+        requires.is_met(function.options.features) && function.live_ins.contains(register)
+    });
+    let Some((register, name, _)) = anchor else { return Ok(Changed::Nothing) };
     function.live_ins.retain(|other| other != register);
     let symbol = Operand::symbol(Symbol::External(function.intern_name(name.to_string().into())), 0);
     let (at, origin) = (function.start_of(function.entry()), function.origin_at_end(function.entry()));

@@ -148,6 +148,10 @@ impl<'a> Hoister<'a> {
 
     fn place_in(&self, block: Block, inst: Inst) -> Option<At> {
         let (function, target) = (&*self.function, self.env.target);
+        // The end of such a block does not run on the way to its landing pad.
+        if function.landing_pad_of(block).is_some() {
+            return None;
+        }
         let feeds =
             |source: Inst| values::inputs(function, inst).any(|input| writes(function, target, source, input.into()));
         let compare = compare_before_branch(function, target, block).filter(|&compare| !feeds(compare));

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod branch_folding;
+mod branch_targets;
 mod callee;
 mod cfi_fixup;
 mod compares;
@@ -25,6 +26,7 @@ mod values;
 
 pub(crate) use anchor::set_anchor;
 pub(crate) use branch_folding::fold_branches;
+pub(crate) use branch_targets::mark_branch_targets;
 pub(crate) use callee::fix_callee_register;
 pub(crate) use cfi_fixup::fix_cfi;
 pub(crate) use compares::remove_compares;

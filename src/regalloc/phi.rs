@@ -5,7 +5,7 @@
 //! The coalescer removes the copies that were not needed.
 
 use crate::analysis::Analyses;
-use crate::description::{Opcode, SubIndex, Traits};
+use crate::description::{Opcode, SubIndex};
 use crate::mir::{
     At, Block, Changed, Env, Function, Inst, Level, Operand, Probability, Properties, RegFlags, RegOperand, VReg, note,
 };
@@ -120,8 +120,7 @@ fn lower_phi(
 
 /// Just before the instruction that leaves `from` for `to`.
 fn place_for_copy(function: &Function, env: &Env, from: Block, to: Block, source: RegOperand) -> Result<At> {
-    let is_call = |inst: &Inst| env.target[function[*inst].opcode].is(Traits::CALL);
-    if let Some(call) = function[to].is_landing_pad.then(|| function.insts_backward(from).find(is_call)).flatten() {
+    if let Some(call) = function[to].is_landing_pad.then(|| function.last_call(env.target, from)).flatten() {
         return Ok(At::Before(call));
     }
     let mut at = At::End(from);

@@ -26,6 +26,8 @@ pub(crate) struct Builder<'a> {
     pub(super) optimise: bool,
     /// Whether vector registers may serve where the IR has no vectors.
     pub may_use_vectors: bool,
+    /// Whether a `musttail` call may store its arguments over the function's own.
+    pub(super) reuses_arguments: bool,
     pub(super) block: Block,
     pub(super) epoch: u32,
     pub(super) origin: Origin,
@@ -77,6 +79,7 @@ impl<'a> Builder<'a> {
             legality,
             optimise,
             may_use_vectors: true,
+            reuses_arguments: false,
             block,
             epoch: 0,
             origin,

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
 pub(super) const EVEN: Probability = Probability(Probability::CERTAIN.0 / 2);
+pub(super) const EXCEPTIONAL: Probability = Probability(Probability::CERTAIN.0 >> 20);
 
 /// A block with a legal value for each of its phis, in `Graph::lists`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,6 +91,15 @@ impl Builder<'_> {
         let to = to.into();
         self.add_edge(to, Probability::CERTAIN);
         self.end_with_jump(to.block);
+    }
+
+    /// Ends a block whose last call unwinds, and continues where the call returns to.
+    pub(super) fn continue_after_unwinding_call(&mut self) {
+        let next = self.new_block();
+        self.graph.blocks[self.block].is_weighted = true;
+        self.add_edge(next.into(), complement(EXCEPTIONAL));
+        self.end_with_jump(next);
+        self.enter(next);
     }
 
     fn end_with_jump(&mut self, block: Block) {

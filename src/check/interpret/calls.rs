@@ -91,7 +91,8 @@ impl<'a> Machine<'a> {
             self.cells.set(target.frame.return_address, link);
         }
         self.set_stack_pointer(if prepared.is_lowered { top - pushed } else { bottom });
-        if let Some((anchor, _)) = target.frame.anchor.as_ref().filter(|anchor| function.live_ins.contains(&anchor.0)) {
+        if let Some((anchor, ..)) = target.frame.anchors.first().filter(|anchor| function.live_ins.contains(&anchor.0))
+        {
             self.cells.set(*anchor, Value::known(self.image.anchor(index).into()));
         }
         let shadowed = self.fresh_registers(index, &prepared);

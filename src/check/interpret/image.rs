@@ -215,7 +215,7 @@ impl<'a> Image<'a> {
         let target = self.env.target;
         let steps = target.actions[ActionKind::GlobalBase as usize].iter().flat_map(|action| &action.recipe.steps);
         steps.flat_map(|step| &step.operands).find_map(|&input| match input {
-            Input::Register(register) if target.frame.anchor.as_ref()?.0 != register => Some(register),
+            Input::Register(register) if target.frame.anchors.first()?.0 != register => Some(register),
             _ => None,
         })
     }
@@ -245,7 +245,7 @@ impl<'a> Image<'a> {
             Symbol::BlockAddress(id) => Some(self.in_data(ir::Symbol::Block(id))),
             Symbol::External(name) => {
                 let name = &*self.functions[function].names[name];
-                if self.env.target.frame.anchor.as_ref().is_some_and(|anchor| &*anchor.1 == name) {
+                if self.env.target.frame.anchors.first().is_some_and(|anchor| &*anchor.1 == name) {
                     return Some(self.anchor(function));
                 }
                 let own = self.env.module.lookup(name.as_bytes());

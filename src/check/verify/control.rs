@@ -81,6 +81,20 @@ fn check_successors(v: &Verifier, block: Block, ending: &Ending, next: Option<Bl
                 .report(v, format!("add `%{}` to `successors:`, or end the block with a jump", Label(next)));
         }
     }
+    let mut pads = function.successors(block).filter(|&to| function[to].is_landing_pad);
+    match (pads.next(), pads.next()) {
+        (Some(_), Some(_)) => wrong(format!("{} has more than one landing pad", Label(block)))
+            .report(v, "give each call that unwinds a block of its own"),
+        (Some(pad), _) if reached.contains(&pad) => {
+            wrong(format!("{} goes to the landing pad {} without unwinding", Label(block), Label(pad)))
+                .report(v, "go to a block that follows the pad, or move the pad out of the way");
+        }
+        (Some(pad), _) if function.last_call(v.target, block).is_none() => {
+            wrong(format!("{} unwinds to {} but makes no call", Label(block), Label(pad)))
+                .report(v, "list the pad as a successor of the block whose last call unwinds to it");
+        }
+        _ => {}
+    }
     let is_spurious = |to: &Block| !ending.is_indirect && !reached.contains(to) && !function[*to].is_landing_pad;
     for to in function.successors(block).filter(is_spurious) {
         wrong(format!("{} lists the successor {} but never goes there", Label(block), Label(to)))

@@ -81,6 +81,9 @@ impl<'a> Registers<'a> {
         let (function, target) = (self.v.function, self.v.target);
         let mut units = self.always.clone();
         units.extend(self.listed(block).iter().flat_map(|&(register, lanes, _)| self.units_in(register, lanes)));
+        if function[block].is_landing_pad {
+            units.extend(target.frame.exception_registers.iter().flat_map(|&register| target.units(register)));
+        }
         if block == function.entry() {
             units.extend(function.live_ins.iter().flat_map(|&register| target.units(register)));
             if self.v.holds(Properties::FRAME_LOWERED) {

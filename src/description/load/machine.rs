@@ -171,8 +171,8 @@ impl Loader<'_> {
     }
 
     pub(super) fn frame(&mut self) -> Result<()> {
-        const CLAUSES: &str =
-            "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor callee";
+        const CLAUSES: &str = "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor \
+            callee exception_registers probe_limit";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "stack_pointer" => loader.target.frame.stack_pointer = loader.register_name()?,
@@ -185,7 +185,14 @@ impl Loader<'_> {
                 "alignment" => loader.target.frame.alignment = loader.power_of_two()?,
                 "global_base" => loader.target.frame.global_base = loader.register_name()?,
                 "callee" => loader.target.frame.callee = loader.register_name()?,
-                "anchor" => loader.target.frame.anchor = Some((loader.register_name()?, loader.string()?.into())),
+                "anchor" => {
+                    let anchor = (loader.register_name()?, loader.string()?.into(), loader.optional_requirement()?);
+                    loader.target.frame.anchors.push(anchor);
+                }
+                "exception_registers" => {
+                    loader.target.frame.exception_registers = vec![loader.register_name()?, loader.register_name()?];
+                }
+                "probe_limit" => loader.target.frame.probe_limit = loader.register_name()?,
                 "red_zone" => loader.target.frame.red_zone = loader.short_number()?.into(),
                 _ => return Err(loader.unknown(keyword, "clause", CLAUSES.split(' '))),
             }

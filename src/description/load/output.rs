@@ -33,10 +33,12 @@ impl Loader<'_> {
                 "section" => {
                     let (name, kind, alignment) =
                         (loader.plain_string()?.into(), loader.long_number()?, loader.power_of_two()?);
+                    let requires = loader.optional_requirement()?;
                     loader.target.output.sections.push(crate::description::FixedSection {
                         name,
                         kind,
                         alignment,
+                        requires,
                         fields: Vec::new(),
                     });
                 }

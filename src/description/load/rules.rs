@@ -33,9 +33,9 @@ pub(super) enum Owner {
 fn operand_count(kind: ActionKind) -> usize {
     use ActionKind::*;
     match kind {
-        Nop | Leave | LeaveAndReturn => 0,
+        Nop | Leave | LeaveAndReturn | BranchTarget => 0,
         Push | Pop | Enter | Jump | CallStart | CallEnd | GlobalBase => 1,
-        Copy | Spill | Reload | Anchor => 2,
+        Copy | Spill | Reload | Anchor | Probe | ProbeByCall => 2,
         AddOffset | AlignDown => 3,
     }
 }

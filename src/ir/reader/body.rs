@@ -160,6 +160,9 @@ impl Parser<'_> {
             b"ret" => self.ret(result_type)?,
             b"switch" => self.switch()?,
             b"indirectbr" => self.indirect_branch()?,
+            b"invoke" => self.invoke(at)?,
+            b"landingpad" => self.landing_pad()?,
+            b"resume" => self.resume()?,
             b"unreachable" => Operation::new(Op::Unreachable, Type::Void),
             b"atomicrmw" => self.atomic_rmw()?,
             b"cmpxchg" => self.compare_exchange()?,
@@ -179,8 +182,7 @@ impl Parser<'_> {
     #[cold]
     fn unknown_instruction(&self, opcode: &[u8], at: usize) -> Diagnostic {
         match opcode {
-            b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
-            | b"cleanupret" => self.input.unsupported(at),
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => self.input.unsupported(at),
             b"" if self.input.peek() == b'}' || self.input.is_at_label() => self.missing_terminator(at),
             _ => Cursor { at, ..self.input }.expected("an instruction"),
         }

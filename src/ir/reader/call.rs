@@ -35,7 +35,7 @@ impl Parser<'_> {
         let stated = if self.input.eat(b'(') { Some(self.stated_parameters()?) } else { None };
         let (at, callee) = (self.input.at, self.callee()?);
         let is_hint = matches!(callee, Callee::Intrinsic(entry) if entry.intrinsic.is_none());
-        let (parameters, metadata) = self.arguments(matches!(callee, Callee::Intrinsic(_)))?;
+        let (parameters, metadata) = self.arguments(matches!(callee, Callee::Intrinsic(_)), tail)?;
         let fixed_arguments = stated.map_or(Ok(None), |stated| self.fixed_arguments(&stated, parameters, at))?;
         let mut call = Call { convention, tail, flags: self.call_attributes()?, result, fixed_arguments, parameters };
         if self.input.peek() == b'[' {
@@ -143,7 +143,8 @@ impl Parser<'_> {
         Ok(Operation { op: Op::AsmGoto(asm, call), ..operation })
     }
 
-    fn arguments(&mut self, allows_metadata: bool) -> Result<(Slice, Option<usize>)> {
+    /// Also gives the place of the first metadata argument.
+    fn arguments(&mut self, allows_metadata: bool, tail: Tail) -> Result<(Slice, Option<usize>)> {
         let (start, mut metadata) = (self.body.parameters.len(), None);
         self.input.expect(b'(')?;
         self.list(b')', |parser| {
@@ -152,7 +153,10 @@ impl Parser<'_> {
                 return parser.input.skip_item();
             }
             if parser.input.peek() == b'.' {
-                return Err(parser.input.error_at(parser.input.at, "forwarding `...` to a call is not supported"));
+                return match tail {
+                    Tail::Must => parser.input.expect_word(b"..."),
+                    _ => Err(parser.input.error_at(parser.input.at, "only a `musttail` call can forward `...`")),
+                };
             }
             let parameter = parser.parameter()?;
             parser.body.parameters.push(parameter);

@@ -169,10 +169,30 @@ impl Dominance {
         if body.instructions[user].op == Op::Phi {
             let reached = body.incoming(user).filter(|&(from, _)| body.blocks[from].reachable);
             let mut definitions = reached.filter_map(|(from, value)| Some((from, value.instruction()?)));
-            return definitions.find(|&(from, id)| !self.dominates(body, home(id), from)).map(|(_, id)| id);
+            let arrives = |from, id| match body.instructions[id].op {
+                Op::Invoke(_) if home(id) == from => body.successors(from)[0] == block,
+                _ => self.reaches(body, id, from),
+            };
+            return definitions.find(|&(from, id)| !arrives(from, id)).map(|(_, id)| id);
         }
         let mut definitions = body.operands(user).iter().filter_map(|operand| operand.instruction());
-        definitions.find(|&id| if home(id) == block { id >= user } else { !self.dominates(body, home(id), block) })
+        definitions.find(|&id| if home(id) == block { id >= user } else { !self.reaches(body, id, block) })
+    }
+
+    /// Whether a result is there at the end of `block`. That of an `invoke` is only where the call has returned to.
+    #[inline]
+    fn reaches(&self, body: &Body, definition: InstructionId, block: BlockId) -> bool {
+        let home = body.instructions[definition].block;
+        self.dominates(body, home, block)
+            && (!matches!(body.instructions[definition].op, Op::Invoke(_))
+                || self.only_returns_lead_to(body, home, block))
+    }
+
+    fn only_returns_lead_to(&self, body: &Body, invoker: BlockId, block: BlockId) -> bool {
+        let next = body.successors(invoker)[0];
+        let comes_later = |&from: &BlockId| !body.blocks[from].reachable || self.dominates(body, next, from);
+        self.dominates(body, next, block)
+            && body.predecessors(next).iter().all(|from| *from == invoker || comes_later(from))
     }
 }
 

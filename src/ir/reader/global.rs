@@ -34,7 +34,7 @@ impl Cursor<'_> {
                     global.address_space = self.address_space()?.unwrap_or(0);
                     continue;
                 }
-                b"appending" | b"dllimport" | b"dllexport" | b"ifunc" => return Err(self.unsupported(at)),
+                b"appending" | b"dllimport" | b"dllexport" => return Err(self.unsupported(at)),
                 _ => break,
             }
             self.pass(word);
@@ -81,7 +81,10 @@ impl Parser<'_> {
         let is_external = self.input.qualifiers(global)?;
         let at = self.input.at;
         global.kind = match self.input.word() {
-            b"alias" => self.alias()?,
+            word @ (b"alias" | b"ifunc") => {
+                global.is_ifunc = word == b"ifunc";
+                self.alias()?
+            }
             word @ (b"global" | b"constant") => {
                 let ty = if is_external { self.any_type()? } else { self.sized_type()? };
                 let initializer = if is_external { None } else { Some(self.initializer(ty)?) };
@@ -142,30 +145,51 @@ impl Parser<'_> {
                 self.input.pass(word);
                 global.comdat = Some(self.comdat(global, comdats, at)?);
             }
-            b"no_sanitize_address" | b"no_sanitize_hwaddress" => self.input.pass(word),
-            b"partition"
-            | b"code_model"
-            | b"gc"
-            | b"prefix"
-            | b"prologue"
-            | b"personality"
-            | b"addrspace"
-            | b"sanitize_memtag"
-            | b"sanitize_address_dyninit" => return Err(self.input.unsupported(at)),
-            b"" if self.input.peek() == b'!' => self.global_attachment()?,
+            b"personality" => {
+                self.input.pass(word);
+                let routine = self.value_type().and_then(|ty| self.value(ty))?;
+                let refusal = || self.input.error_at(at, "a personality must be the name of a function");
+                global.personality = Some(self.global_of(routine).ok_or_else(refusal)?);
+            }
+            b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => self.input.pass(word),
+            b"partition" | b"code_model" | b"gc" | b"prefix" | b"prologue" | b"addrspace" | b"sanitize_memtag" => {
+                return Err(self.input.unsupported(at));
+            }
+            b"" if self.input.peek() == b'!' => self.global_attachment(global)?,
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn global_attachment(&mut self) -> Result<()> {
+    fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
         let at = self.input.at;
-        if let b"associated" | b"absolute_symbol" | b"exclude" | b"kcfi_type" | b"func_sanitize" | b"pcsections" =
-            &*self.input.name(b'!')?.text
-        {
-            return Err(self.input.unsupported(at));
+        match &*self.input.name(b'!')?.text {
+            b"associated" => global.associated = self.associated_global(),
+            b"func_sanitize" => {
+                let refusal = || self.input.token_error(at, "must be two `i32` constants");
+                global.prefix = Some(self.two_words().ok_or_else(refusal)?);
+            }
+            b"absolute_symbol" | b"exclude" | b"kcfi_type" | b"pcsections" => return Err(self.input.unsupported(at)),
+            _ => {}
         }
         self.input.skip_metadata()
+    }
+
+    /// `None` if the optimiser has deleted it.
+    fn associated_global(&self) -> Option<GlobalId> {
+        let mut node = super::metadata::tuple(self.module, self.input)?;
+        node.eat_word(b"ptr");
+        self.module.lookup(&node.name(b'@').ok()?.text)
+    }
+
+    fn two_words(&self) -> Option<[u32; 2]> {
+        let mut node = super::metadata::tuple(self.module, self.input)?;
+        let mut word = |end: u8| {
+            node.eat_word(b"i32").then_some(())?;
+            let number: i64 = str::from_utf8(node.word()).ok()?.parse().ok()?;
+            node.eat(end).then_some(number as u32)
+        };
+        Some([word(b',')?, word(b'}')?])
     }
 
     /// Reads what follows `comdat`: `($name)`, or nothing for the global's own name.
@@ -187,7 +211,7 @@ impl Parser<'_> {
     ) -> Result<Vec<(String, Span)>> {
         self.input.skip_token();
         while self.input.peek() == b'!' {
-            self.global_attachment()?;
+            self.global_attachment(global)?;
         }
         let at = self.input.at;
         self.input.qualifiers(global)?;

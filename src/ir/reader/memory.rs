@@ -5,7 +5,8 @@ use super::operation::{holds_floats, holds_integers, holds_pointers};
 use super::types::MOST_BYTES;
 use super::{Operation, Parser};
 use crate::ir::{
-    Access, Align, ConstantKind, Field, Flags, Op, Ordering, RmwOp, Scalar, Shape, SyncScope, Type, Value,
+    Access, Align, Arrays, ConstantKind, Field, Flags, FunctionFlags, Op, Ordering, RmwOp, Scalar, Shape, SyncScope,
+    Type, Value,
 };
 use crate::support::Result;
 use smallvec::SmallVec;
@@ -119,7 +120,36 @@ impl Parser<'_> {
         if size > MOST_BYTES {
             return Err(self.input.error_at(at, "this object is larger than 2^61 bytes"));
         }
-        Ok(Operation::new(Op::Alloca { size, align }, Type::Ptr(space)))
+        let attributes = self.module.globals[self.body.function].function().map(|function| &function.attributes);
+        let guarded = attributes.filter(|attributes| attributes.flags.intersects(FunctionFlags::ANY_SSP));
+        let arrays = match guarded.map(|attributes| attributes.long_array.unwrap_or(8).into()) {
+            Some(long) if size > self.types().size(ty) => {
+                if size >= long {
+                    Arrays::LongOfCharacters
+                } else {
+                    Arrays::Short
+                }
+            }
+            Some(long) => self.arrays_in(ty, long),
+            None => Arrays::None,
+        };
+        Ok(Operation::new(Op::Alloca { size, align, arrays }, Type::Ptr(space)))
+    }
+
+    fn arrays_in(&self, ty: Type, long: u64) -> Arrays {
+        let (types, mut pending, mut seen) = (self.types(), vec![ty], rustc_hash::FxHashSet::default());
+        let mut worst = Arrays::None;
+        while let Some(ty) = pending.pop() {
+            let Type::Aggregate(id) = ty else { continue };
+            match types.shape(id) {
+                Shape::Array { .. } if types.size(ty) < long => worst = worst.min(Arrays::Short),
+                Shape::Array { element: Type::Int(8), .. } => return Arrays::LongOfCharacters,
+                Shape::Array { .. } => worst = Arrays::Long,
+                Shape::Struct { fields, .. } if seen.insert(id) => pending.extend(fields.iter().map(|field| field.ty)),
+                Shape::Struct { .. } | Shape::Opaque => {}
+            }
+        }
+        worst
     }
 
     #[inline]

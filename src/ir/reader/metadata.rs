@@ -37,7 +37,7 @@ pub(super) fn definition<'a>(module: &'a Module, mut reference: Cursor<'a>) -> O
 }
 
 /// A cursor after the `!{` of a tuple.
-fn tuple<'a>(module: &'a Module, reference: Cursor<'a>) -> Option<Cursor<'a>> {
+pub(super) fn tuple<'a>(module: &'a Module, reference: Cursor<'a>) -> Option<Cursor<'a>> {
     let mut node = definition(module, reference)?;
     (node.eat(b'!') && node.eat(b'{')).then_some(node)
 }

@@ -10,6 +10,7 @@ mod control;
 mod cursor;
 mod debug;
 mod dominance;
+mod exceptions;
 mod global;
 mod index;
 mod initializer;

@@ -256,8 +256,12 @@ impl ModuleReader {
                 let input = Cursor::new(text, globals[id].span);
                 return Err(input.token_error(input.at, "does not lead to a definition in this module"));
             }
-            let mut total = 0i64;
+            let (mut total, mut is_ifunc) = (0i64, false);
             while let Some(link) = chain.pop() {
+                // Only the loader knows where an ifunc leads, so it is reached as a symbol of another module is.
+                is_ifunc |= globals[link].is_ifunc;
+                globals[link].is_ifunc = is_ifunc;
+                globals[link].dso_local &= !is_ifunc;
                 if let GlobalKind::Alias { target, offset, .. } = &mut globals[link].kind {
                     total = total.wrapping_add(*offset);
                     (*target, *offset) = (end, total);

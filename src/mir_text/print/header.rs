@@ -98,6 +98,9 @@ impl Printer<'_> {
         entries.always("maxAlignment", objects.map(|object| object.alignment).max().unwrap_or(1))?;
         entries.unless_default("adjustsStack", frame.has_calls || has(Traits::CALL_START))?;
         entries.unless_default("hasCalls", frame.has_calls)?;
+        if let Some(slot) = frame.protector {
+            entries.always("stackProtector", format_args!("'%stack.{}'", slot.0))?;
+        }
         entries.unless_default("hasTailCall", has(Traits::CALL | Traits::RETURN))?;
         entries.unless_default("isCalleeSavedInfoValid", function.properties.contains(Properties::FRAME_LOWERED))?;
         let mut carried = self.carried.iter().flat_map(|carried| &carried.frame_entries);

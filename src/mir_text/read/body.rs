@@ -37,6 +37,11 @@ impl Reader<'_> {
             }
             return Ok(());
         }
+        if self.cursor.eat("type=") {
+            let ty = if self.cursor.eat("null") { None } else { Some(self.global()?) };
+            self.function.handlers.types.push(ty);
+            return Ok(());
+        }
         let item = self.cursor.advance(self.cursor.length_of(|byte| !byte.is_ascii_whitespace()).max(1));
         let (key, value) = item.split_once('=').unwrap_or((item, ""));
         self.state.set(self.target, self.function, key, value).ok_or_else(|| {

@@ -17,8 +17,7 @@ const DERIVED: &[&str] = &[
     "cvBytesOfCalleeSavedRegisters",
 ];
 const CARRIED: &[&str] = &["isReturnAddressTaken", "hasVAStart", "hasMustTailInVarArgFunc", "offsetAdjustment"];
-const REFUSED: &[&str] =
-    &["hasStackMap", "hasPatchPoint", "stackProtector", "functionContext", "savePoint", "restorePoint"];
+const REFUSED: &[&str] = &["hasStackMap", "hasPatchPoint", "functionContext", "savePoint", "restorePoint"];
 const DEBUG_KEYS: &[&str] = &["debug-info-variable", "debug-info-expression", "debug-info-location"];
 
 /// Keeps sums of sizes and offsets from overflowing.
@@ -45,6 +44,13 @@ impl Reader<'_> {
                 "hasCalls" => self.function.frame.has_calls = value.boolean()?,
                 "stackSize" => self.function.frame.size = bytes(value)?.unsigned_abs(),
                 "isCalleeSavedInfoValid" => self.state_property(Properties::FRAME_LOWERED, value)?,
+                "stackProtector" if value.is_default() => {}
+                "stackProtector" => {
+                    let number = value.string()?.strip_prefix("%stack.").and_then(|rest| rest.split('.').next());
+                    let slot = number.and_then(|number| number.parse().ok()).map(StackSlot);
+                    let refusal = || Diagnostic::error("expected a stack object such as `%stack.0`").at(value.span);
+                    self.function.frame.protector = Some(slot.ok_or_else(refusal)?);
+                }
                 _ if DERIVED.contains(&key) => {}
                 _ if value.is_default() && (CARRIED.contains(&key) || REFUSED.contains(&key)) => {}
                 _ if CARRIED.contains(&key) => {

@@ -28,6 +28,8 @@ pub(super) struct Layout {
     pub is_variable: bool,
     /// Within reach of any spill, for the scavenger.
     pub emergency: Option<Emergency>,
+    /// How far apart the prologue touches the stack, if the frame is large enough to pass a guard page.
+    pub probe_interval: Option<i64>,
 }
 
 pub(super) fn round_up(bytes: i64, alignment: i64) -> i64 {
@@ -46,14 +48,22 @@ impl Layout {
         if function.realigns_stack(target) {
             layout.realignment = function.frame.objects.iter().map(|object| i64::from(object.alignment)).max();
         }
+        let attributes = env.module.globals[function.global].function().map(|own| &own.attributes);
+        layout.probe_interval = (attributes.and_then(|attributes| attributes.probe_interval())).filter(|&interval| {
+            extent + layout.realignment.unwrap_or(0) + i64::from(target.frame.red_zone) >= interval
+        });
         let mut depth = layout.place_saved(function, target, survey);
         let is_large = extent + depth + survey.pushed + layout.realignment.unwrap_or(0) + 2 * word > survey.reach;
         let emergency = is_large.then(|| function.frame.allocate(SlotKind::Spill, word as u64, word as u32));
-        locals.splice(..0, emergency);
         // The densest objects go nearest to the register that addresses them.
-        if layout.frame_pointer.is_none() || layout.realignment.is_some() || layout.has_steady_stack(function) {
+        let is_from_below =
+            layout.frame_pointer.is_none() || layout.realignment.is_some() || layout.has_steady_stack(function);
+        if let Some(protector) = function.frame.protector {
+            locals.sort_unstable_by_key(|slot| slot.0.wrapping_sub(protector.0));
+        } else if is_from_below {
             locals.reverse();
         }
+        locals.splice(if is_from_below { locals.len()..locals.len() } else { 0..0 }, emergency);
         let saved_depth = depth;
         for slot in locals {
             let object = &mut function.frame.objects[slot];
@@ -65,6 +75,15 @@ impl Layout {
             emergency.map(|slot| Emergency { slot, address: layout.address(function, target, slot, layout.depth) });
         function.frame.size = (layout.depth - entry_depth) as u64;
         Ok(layout)
+    }
+
+    /// No frame at all: the function's own code sees to its registers.
+    pub fn naked(function: &Function, env: &Env, survey: &Survey) -> Result<Layout> {
+        if survey.references.iter().any(|&count| count > 0) || survey.outgoing > 0 {
+            let origin = function.origin_at_end(function.entry());
+            return Err(env.error_at(origin, "a `naked` function has no frame, but this one needs the stack"));
+        }
+        Ok(Layout::default())
     }
 
     pub fn saved(&self) -> impl Iterator<Item = PhysReg> {
@@ -98,7 +117,7 @@ impl Layout {
         // A variadic function may keep its argument registers just below the stack arguments.
         let fixed = function.frame.objects.iter().filter(|object| object.is_fixed);
         let mut depth = fixed.map(|object| object.offset.saturating_neg()).fold(self.entry_depth, i64::max);
-        let mut saved = registers_to_save(function, target, survey);
+        let mut saved = registers_to_save(function, target, survey, self.probe_interval.is_some());
         let link = [target.frame.return_address, target.frame.frame_pointer];
         if !target.actions[ActionKind::Enter as usize].is_empty() {
             self.is_entered = needs_link(function, target, survey);
@@ -143,7 +162,8 @@ impl Layout {
         let is_leaf = !survey.has_calls && !self.is_variable && self.realignment.is_none();
         // Where calls push, the stack is aligned only at a call.
         let alignment = if is_leaf && rules.return_address_is_pushed { self.word } else { rules.alignment.into() };
-        let red_zone = if is_leaf && function.options.may_use_red_zone { rules.red_zone.into() } else { 0 };
+        let has_red_zone = is_leaf && function.options.may_use_red_zone && self.probe_interval.is_none();
+        let red_zone = if has_red_zone { rules.red_zone.into() } else { 0 };
         let outgoing = if self.is_variable { 0 } else { survey.outgoing };
         self.depth = round_up((used + outgoing - red_zone).max(saved), self.realignment.unwrap_or(alignment));
         let pointer = Operand::read(rules.stack_pointer);
@@ -153,7 +173,7 @@ impl Layout {
         };
         self.spill_depth = if self.spilled.is_empty() {
             self.push_depth
-        } else if takes_one_step(self.depth) {
+        } else if self.probe_interval.is_none() && takes_one_step(self.depth) {
             self.depth
         } else {
             round_up(saved, alignment)
@@ -175,9 +195,18 @@ fn needs_link(function: &Function, target: &Description, survey: &Survey) -> boo
 }
 
 /// In the order to save them.
-fn registers_to_save(function: &Function, target: &Description, survey: &Survey) -> Vec<PhysReg> {
+fn registers_to_save(function: &Function, target: &Description, survey: &Survey, probes: bool) -> Vec<PhysReg> {
     let rules = &target.frame;
-    let is_written = |register: PhysReg| target.units(register).any(|unit| survey.written.contains(unit));
+    let is_written = |register: PhysReg| {
+        target.units(register).any(|unit| survey.written.contains(unit)) || probes && register == rules.probe_limit
+    };
+    // Some conventions preserve the registers of results, except where they hold one.
+    let holds_result = |register: PhysReg| {
+        let returns = survey.returns.iter().filter_map(|&block| function.terminators(target, block).next());
+        let mut read =
+            returns.take(1).flat_map(|inst| function.registers(inst)).filter_map(|operand| operand.reg.phys());
+        read.any(|result| target.overlap(result, register))
+    };
     let has_frame_pointer = function.uses_frame_pointer(target);
     let keeps_link = has_frame_pointer || survey.has_calls || is_written(rules.return_address);
     let special = [
@@ -186,9 +215,11 @@ fn registers_to_save(function: &Function, target: &Description, survey: &Survey)
         (rules.base_pointer, function.uses_base_pointer(target)),
     ];
     let mut saved: Vec<_> = special.iter().filter(|(_, is_saved)| *is_saved).map(|&(register, _)| register).collect();
-    let mask = target.conventions[usize::from(function.options.convention)].preserves;
-    for &register in &target[mask].saved {
-        if is_written(register) && !saved.contains(&register) {
+    let convention = &target.conventions[usize::from(function.options.convention)];
+    let may_hold_result = |register| convention.results.iter().any(|list| list.registers.contains(&register));
+    for &register in &target[convention.preserves].saved {
+        if is_written(register) && !saved.contains(&register) && !(may_hold_result(register) && holds_result(register))
+        {
             saved.push(register);
         }
     }

@@ -12,6 +12,7 @@
 //! ```
 
 mod layout;
+mod probes;
 mod prologue;
 mod shrink_wrap;
 mod slots;
@@ -19,6 +20,7 @@ mod survey;
 
 use super::scavenger::scavenge;
 use crate::analysis::Analyses;
+use crate::ir::FunctionFlags;
 use crate::mir::{Changed, Env, Function, Properties, note};
 use crate::support::Result;
 use layout::Layout;
@@ -27,7 +29,12 @@ use survey::Survey;
 
 pub(crate) fn lower_frame(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let survey = Survey::new(function, env.target);
-    let layout = Layout::new(function, env, &survey)?;
+    let own = env.module.globals[function.global].function();
+    let layout = if own.is_some_and(|own| own.attributes.flags.contains(FunctionFlags::NAKED)) {
+        Layout::naked(function, env, &survey)?
+    } else {
+        Layout::new(function, env, &survey)?
+    };
     note!(env, "the frame takes {} bytes and saves {} registers", function.frame.size, layout.saved().count());
     let (blocks, vregs) = (function.layout.len(), function.vregs.len());
     slots::resolve_all(function, env, &layout, &survey)?;

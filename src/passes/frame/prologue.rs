@@ -40,6 +40,9 @@ pub(super) fn insert_prologue(function: &mut Function, env: &Env, layout: &Layou
         writer.cfi(Cfi::Offset(register, writer.function.frame.objects[slot].offset));
         writer.establish_frame_pointer(layout, register)?;
     }
+    if let Some(interval) = layout.probe_interval {
+        writer.probe(layout, interval)?;
+    }
     writer.move_stack_pointer(layout.depth)?;
     if let Some(alignment) = layout.realignment {
         let pointer = Operand::read(rules.stack_pointer);
@@ -195,20 +198,20 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn add(&mut self, to: PhysReg, from: PhysReg, offset: i64) -> Result<Made> {
+    pub fn add(&mut self, to: PhysReg, from: PhysReg, offset: i64) -> Result<Made> {
         match offset {
             0 => self.act(ActionKind::Copy, &[Operand::read(to), Operand::read(from)]),
             _ => self.act(ActionKind::AddOffset, &[Operand::read(to), Operand::read(from), Operand::Imm(offset)]),
         }
     }
 
-    fn act(&mut self, kind: ActionKind, operands: &[Operand]) -> Result<Made> {
+    pub fn act(&mut self, kind: ActionKind, operands: &[Operand]) -> Result<Made> {
         let made = act(self.function, self.env, self.at, kind, operands, self.origin)?;
         made.iter().for_each(|&inst| self.function[inst].flags |= self.flags);
         Ok(made)
     }
 
-    fn cfi(&mut self, directive: Cfi) {
+    pub fn cfi(&mut self, directive: Cfi) {
         if self.function.options.needs_unwind_table {
             let operand = Operand::Cfi(self.function.cfi.push(directive));
             let inst = self.function.insert(self.at, Opcode::CFI_INSTRUCTION, &[operand], self.origin);

@@ -28,6 +28,7 @@ pub(super) fn find_region(
     let is_plain = !layout.is_variable
         && layout.realignment.is_none()
         && layout.emergency.is_none()
+        && layout.probe_interval.is_none()
         && !function.frame.is_address_taken
         && !function.exposes_returns_twice;
     let start = (is_plain && function.options.level != Level::None)

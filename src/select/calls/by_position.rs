@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 impl Builder<'_> {
     /// Each register with the offset of the word that it carries.
-    fn carried_words(&self, convention: &Convention) -> SmallVec<[(PhysReg, u64); 8]> {
+    pub(super) fn carried_words(&self, convention: &Convention) -> SmallVec<[(PhysReg, u64); 8]> {
         registers_for(&convention.arguments, self.pointer)
             .iter()
             .copied()

@@ -2,15 +2,18 @@
 
 mod by_position;
 mod plan;
+mod tail;
+mod thread_local;
 
 pub(crate) use plan::ArgumentsUsed;
 pub(super) use plan::Passed;
+pub(super) use tail::Inherited;
 
 use super::Builder;
-use super::control::Values;
+use super::control::{Destination, EXCEPTIONAL, Values};
 use super::graph::{Detail, Operation, Placement, Transfer, Value};
 use super::legalise::{Bulk, Location};
-use crate::description::{Convention, Op, Passing, PhysReg, Ty};
+use crate::description::{Cond, Convention, Op, Passing, PhysReg, Ty};
 use crate::mir::{Access, Object, SlotKind, Symbol};
 use crate::support::Slice;
 use plan::{Home, Plan, Route, carrier, registers_for};
@@ -19,7 +22,7 @@ use smallvec::SmallVec;
 type SizeAndAlignment = (u64, u32);
 
 /// A `byval` argument longer than this is copied by a call.
-const MAX_INLINE_COPY: u64 = 256;
+pub(super) const MAX_INLINE_COPY: u64 = 256;
 
 pub(super) struct Call<'a> {
     pub callee: Value,
@@ -72,9 +75,10 @@ impl<'a> Builder<'a> {
             Home::Register(register) => self.live_in(ty, register),
             Home::Stack(offset) => {
                 let alignment = self.natural_alignment(ty);
-                let address = self.stack_argument(offset, ty.bytes().into(), alignment, true);
+                let address = self.stack_argument(offset, ty.bytes().into(), alignment, !self.reuses_arguments);
                 let mut from = self.location(address, alignment);
-                from.access.access = Access::INVARIANT | Access::DEREFERENCEABLE;
+                from.access.access = Access::DEREFERENCEABLE;
+                from.access.access.set(Access::INVARIANT, !self.reuses_arguments);
                 self.load(ty, from)
             }
         }
@@ -145,8 +149,29 @@ impl<'a> Builder<'a> {
         let top = self.stack_pointer();
         let lowered = self.binary(Op::Sub, top, size);
         let aligned = self.immediate(Op::And, lowered, -i64::from(alignment.max(self.target.frame.alignment)));
-        self.set_stack_pointer(aligned);
+        let own = self.env.module.globals[self.function.global].function();
+        match own.and_then(|own| own.attributes.probe_interval()) {
+            Some(interval) => self.probe_down(top, aligned, interval),
+            None => self.set_stack_pointer(aligned),
+        }
         aligned
+    }
+
+    /// Moves the stack pointer to `limit` in steps, reading the stack after each so that none can pass a guard page.
+    fn probe_down(&mut self, top: Value, limit: Value, interval: i64) {
+        let touch = |builder: &mut Self, address: Value| {
+            let mut at = builder.location(address, builder.pointer.bytes());
+            at.access.access = Access::VOLATILE;
+            builder.load(builder.pointer, at);
+        };
+        touch(self, top);
+        self.repeat(&[top], |builder, state| {
+            let lowered = builder.immediate(Op::Add, state[0], -interval);
+            let next = builder.binary(Op::UMax, lowered, limit);
+            builder.set_stack_pointer(next);
+            touch(builder, next);
+            (builder.compare(Cond::Ne, next, limit), Values::from_slice(&[next]))
+        });
     }
 
     pub(super) fn stack_pointer(&mut self) -> Value {
@@ -212,15 +237,39 @@ impl<'a> Builder<'a> {
         let helper = self.env.module.lookup(name.as_bytes()).filter(|_| name.starts_with(super::HELPER_PREFIX));
         let symbol =
             helper.map_or_else(|| Symbol::External(self.function.intern_name(name.to_owned().into())), Symbol::Global);
-        let (callee, results) = (self.symbol(symbol, 0), [Passed::plain(result)]);
+        let (mut callee, results) = (self.symbol(symbol, 0), [Passed::plain(result)]);
+        if self.env.module.flags.library_calls_use_got && helper.is_none() {
+            callee = self.without_lazy_binding(callee);
+        }
         let results = &results[..usize::from(result != Ty::VOID)];
         let convention = self.target.convention_named("c", self.function.options.features).unwrap_or_default();
         let call = Call { callee, convention, arguments: &arguments, is_variadic: false, results };
         self.call(&call).first().copied().unwrap_or(Value::NONE)
     }
 
+    /// A callee that is reached through the global offset table, and so needs no stub in the PLT.
+    pub(super) fn without_lazy_binding(&mut self, callee: Value) -> Value {
+        let is_foreign = match self[callee].detail {
+            Detail::Symbol(Symbol::Global(global), 0) => !self.env.module.globals[global].dso_local,
+            Detail::Symbol(Symbol::External(_), 0) => true,
+            _ => false,
+        };
+        let entry = Operation::new(Op::FromGot, self.pointer, &[callee]);
+        if is_foreign && self.is_selectable(entry) { self.add_floating(entry) } else { callee }
+    }
+
     pub(super) fn call(&mut self, call: &Call) -> Values {
+        self.call_unwinding(call, None)
+    }
+
+    /// With a landing pad, the call ends its block.
+    pub(super) fn call_unwinding(&mut self, call: &Call, pad: Option<Destination>) -> Values {
         let convention = self.convention(call.convention);
+        // An unwinder restores no more registers than C preserves.
+        let preserves = match pad.and_then(|_| self.target.convention_named("c", self.function.options.features)) {
+            Some(usual) => self.convention(usual).preserves,
+            None => convention.preserves,
+        };
         let results = self.plan_results(convention, call.results);
         let (offsets, size) = if results.is_none() { self.result_offsets(call.results) } else { (Vec::new(), 0) };
         let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));
@@ -231,16 +280,23 @@ impl<'a> Builder<'a> {
         }
         let parts = self.outgoing_parts(call, &plan, result_pointer);
         let (saved_stack, mirrored) = self.pass_on_stack(&plan, &parts);
-        let (reads, results) = (self.pass_in_registers(call, &plan, &parts, &mirrored), results.unwrap_or_default());
+        if let Some(pad) = pad {
+            self.add_edge(pad, EXCEPTIONAL);
+        }
+        let (reads, results) =
+            (self.pass_in_registers(call, &plan, &parts, &mirrored, &[]), results.unwrap_or_default());
         let writes = Slice::append(&mut self.graph.registers, results.registers());
         self.function.frame.has_calls = true;
-        self.transfer(Op::Call, call.callee, Transfer { reads, writes, preserves: Some(convention.preserves) });
+        self.transfer(Op::Call, call.callee, Transfer { reads, writes, preserves: Some(preserves) });
         self.bracket(Op::CallEnd, if saved_stack.is_some() { 0 } else { plan.used.stack });
         let found: Values = results
             .registers()
             .zip(&results.homes)
             .map(|(register, &(_, ty))| self.read_register(ty, register))
             .collect();
+        if pad.is_some() {
+            self.continue_after_unwinding_call();
+        }
         if let Some(saved) = saved_stack {
             self.set_stack_pointer(saved);
         }
@@ -253,27 +309,6 @@ impl<'a> Builder<'a> {
             None => self.put_together(&convention.results, (passed, results.routes[at]), &mut found),
         };
         call.results.iter().enumerate().map(result).collect()
-    }
-
-    /// Ends the block with a jump to the callee, if it needs nothing of this function's stack.
-    pub(super) fn try_tail_call(&mut self, call: &Call) -> bool {
-        let convention = self.convention(call.convention);
-        let plan = self.plan_arguments(convention, false, call.arguments.iter().map(|argument| argument.0));
-        let is_possible = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)))
-            && !plan.routes.contains(&Route::ByAddress)
-            && std::ptr::eq(convention, self.own_convention())
-            && self.plan_results(convention, call.results).is_some_and(|results| !results.is_stacked())
-            && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
-        if is_possible {
-            let parts = self.outgoing_parts(call, &plan, None);
-            let reads = self.pass_in_registers(call, &plan, &parts, &[]);
-            self.transfer(
-                Op::TailCall,
-                call.callee,
-                Transfer { reads, writes: Slice::default(), preserves: Some(convention.preserves) },
-            );
-        }
-        is_possible
     }
 
     /// One value for each of the plan's homes, with what to copy if it is `byval`.
@@ -345,14 +380,17 @@ impl<'a> Builder<'a> {
         plan: &Plan,
         parts: &[(Value, Option<(u64, u32)>)],
         mirrored: &[Value],
+        forwarded: &[(PhysReg, Value)],
     ) -> Slice {
-        let marker = if call.is_variadic { self.hooks.variadic_marker(self, &plan.used) } else { None };
+        let is_marked = call.is_variadic && forwarded.is_empty();
+        let marker = if is_marked { self.hooks.variadic_marker(self, &plan.used) } else { None };
+        let others = || marker.into_iter().chain(forwarded.iter().copied());
         let in_register = |(&(home, _), &(value, _)): (&(Home, Ty), &(Value, _))| match home {
             Home::Register(register) => Some((register, value)),
             Home::Stack(_) => None,
         };
         let mirrored = plan.mirrored.iter().map(|&(register, _)| register).zip(mirrored.iter().copied());
-        let moves = || plan.homes.iter().zip(parts).filter_map(in_register).chain(mirrored.clone()).chain(marker);
+        let moves = || plan.homes.iter().zip(parts).filter_map(in_register).chain(mirrored.clone()).chain(others());
         // Constants go last: their registers stay free for as long as the other values may need them.
         for placement_is_floating in [false, true] {
             for (register, value) in moves() {

@@ -69,7 +69,8 @@ fn drop_unreachable_blocks(function: &mut Function, reachable: &mut BitSet<Block
     while let Some(block) = pending.pop() {
         pending.extend(function.successors(block).filter(|&next| reachable.insert(next)));
     }
-    let Function { layout, blocks, jump_tables, .. } = function;
+    let Function { layout, blocks, jump_tables, handlers, .. } = function;
+    handlers.clauses.retain(|&pad, _| reachable.contains(pad));
     layout.retain(|&block| reachable.contains(block) || blocks[block].address_taken.is_some());
     layout.iter().filter(|&&block| !reachable.contains(block)).for_each(|&block| blocks[block].successors.clear());
     jump_tables.iter_mut().filter(|table| !table.iter().all(|&block| reachable.contains(block))).for_each(Vec::clear);
@@ -133,7 +134,7 @@ impl Walk<'_> {
     }
 
     fn has_result(&self, node: Value) -> bool {
-        self.graph[node].op.is_load() || self.graph[node].op.is_atomic()
+        self.graph[node].op.is_load() || self.graph[node].op.is_atomic() || self.graph[node].op == Op::StackGuard
     }
 
     fn emit_phi(&mut self, block: Block, phi: Value) {

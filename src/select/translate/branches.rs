@@ -30,6 +30,8 @@ impl Translator<'_> {
             }
             ir::Op::AsmGoto(asm, call) => self.asm_goto(block, id, asm, call),
             ir::Op::Switch => self.switch(block, id),
+            ir::Op::Invoke(site) => self.invoke(block, id, site),
+            ir::Op::Resume => self.resume(operands[0]),
             ir::Op::IndirectBr => {
                 let (address, mut targets) = (self.value(operands[0]), successors.to_vec());
                 targets.sort_unstable();
@@ -63,7 +65,7 @@ impl Translator<'_> {
         for &block in body.order.iter().rev().filter(|_| self.builder.optimise) {
             let is_cold = |id: InstructionId| match body.instructions[id].op {
                 ir::Op::Call(call) => body.calls[call].flags.contains(FunctionFlags::COLD),
-                op => op == ir::Op::Unreachable,
+                op => matches!(op, ir::Op::Unreachable | ir::Op::LandingPad { .. } | ir::Op::Resume),
             };
             let successors = body.successors(block);
             if body.instructions_of(block).any(is_cold)

@@ -31,7 +31,12 @@ impl Translator<'_> {
             .collect()
     }
 
-    fn with_call<T>(&mut self, id: InstructionId, site: CallId, lower: impl FnOnce(&mut Self, &Call) -> T) -> T {
+    pub(super) fn with_call<T>(
+        &mut self,
+        id: InstructionId,
+        site: CallId,
+        lower: impl FnOnce(&mut Self, &Call) -> T,
+    ) -> T {
         let (body, details) = (self.body, &self.body.calls[site]);
         let mut arguments = SmallVec::<[(Passed, Value); 8]>::new();
         for (at, (parameter, &argument)) in (0..).zip(body.call_parameters(site).iter().zip(body.operands(id))) {
@@ -42,7 +47,13 @@ impl Translator<'_> {
             let passed = self.passed(parameter).into_iter().map(|passed| Passed { is_variadic, ..passed });
             arguments.extend(passed.zip(leaves));
         }
-        let callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
+        let mut callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
+        if details.flags.contains(FunctionFlags::NONLAZYBIND) {
+            callee = self.builder.without_lazy_binding(callee);
+        }
+        if details.flags.contains(FunctionFlags::NOCF_CHECK) {
+            callee = self.untracked(callee);
+        }
         let convention = self
             .builder
             .target
@@ -69,7 +80,10 @@ impl Translator<'_> {
     pub(super) fn call(&mut self, id: InstructionId, site: CallId) -> Value {
         let details = &self.body.calls[site];
         if details.tail == Tail::Must {
-            self.builder.refuse(Ty::VOID, "`musttail` is supported only with all arguments in registers".into());
+            self.builder.refuse(Ty::VOID, "this `musttail` call cannot reuse its caller's frame".into());
+        }
+        if details.flags & (FunctionFlags::NORETURN | FunctionFlags::NOUNWIND) == FunctionFlags::NORETURN {
+            self.check_stack();
         }
         self.builder.function.exposes_returns_twice |= details.flags.contains(FunctionFlags::RETURNS_TWICE);
         let results = self.with_call(id, site, |translator, call| translator.builder.call(call));
@@ -78,7 +92,13 @@ impl Translator<'_> {
 
     pub(super) fn try_tail_call(&mut self, id: InstructionId) -> bool {
         let ir::Op::Call(site) = self.body.instructions[id].op else { return false };
-        self.with_call(id, site, |translator, call| translator.builder.try_tail_call(call))
+        let is_required = self.body.calls[site].tail == Tail::Must;
+        if is_required {
+            self.protect_exit();
+        }
+        self.with_call(id, site, |translator, call| {
+            translator.builder.try_tail_call(call, translator.inherited.as_ref().filter(|_| is_required))
+        })
     }
 
     /// The call after which the block does nothing but return its result, directly or through a block that only returns.
@@ -110,8 +130,8 @@ impl Translator<'_> {
             && !has_sret
             && !self.definition.attributes.flags.contains(FunctionFlags::NO_TAIL_CALLS)
             && !self.builder.function.exposes_returns_twice
-            && !call.flags.contains(FunctionFlags::RETURNS_TWICE);
-        let forwards_variadic = call.tail == Tail::Must && signature.variadic;
-        (is_returned && (is_wanted || call.tail == Tail::Must) && !forwards_variadic).then_some(id)
+            && !call.flags.intersects(FunctionFlags::RETURNS_TWICE | FunctionFlags::NOCF_CHECK)
+            && !self.has_work_at_exit();
+        (is_returned && (is_wanted || call.tail == Tail::Must)).then_some(id)
     }
 }

@@ -38,6 +38,7 @@ impl Translator<'_> {
         match instruction.op {
             ir::Op::Call(call) => return self.call(id, call),
             ir::Op::Intrinsic(intrinsic, call) => return self.intrinsic(id, intrinsic, call),
+            ir::Op::LandingPad { is_cleanup } => return self.landing_pad(id, is_cleanup),
             ir::Op::Gep { offset, .. } => return self.element_address(id, ty, offset),
             ir::Op::InlineAsm(asm, call) => return self.inline_assembly(id, asm, call),
             _ => {}
@@ -94,7 +95,8 @@ impl Translator<'_> {
     fn memory_instruction(&mut self, id: InstructionId, ty: Ty, [a, b, c]: [Value; 3]) -> Value {
         let instruction = &self.body.instructions[id];
         match instruction.op {
-            ir::Op::Alloca { size, align } => return self.alloca(instruction.block, size, align, a),
+            ir::Op::Alloca { .. } if self.buffers.values[id] != Value::NONE => return self.buffers.values[id],
+            ir::Op::Alloca { size, align, .. } => return self.alloca(instruction.block, size, align, a),
             ir::Op::Load(access) => return self.load(instruction.ty, ty, self.location(a, access)),
             ir::Op::Store(access) => {
                 self.store(self.body.type_of(self.body.operands(id)[0]), self.location(b, access), a)
@@ -169,7 +171,7 @@ impl Translator<'_> {
         self.builder.immediate(Op::Add, address, offset - early_offset)
     }
 
-    fn alloca(&mut self, block: BlockId, size: u64, align: ir::Align, count: Value) -> Value {
+    pub(super) fn alloca(&mut self, block: BlockId, size: u64, align: ir::Align, count: Value) -> Value {
         let (pointer, builder) = (self.builder.pointer, &mut self.builder);
         let Some(alignment) = u32::try_from(align.bytes()).ok().filter(|_| size >> (pointer.bits() - 1).min(47) == 0)
         else {

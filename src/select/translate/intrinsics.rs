@@ -38,6 +38,10 @@ impl Translator<'_> {
     pub(super) fn intrinsic(&mut self, id: InstructionId, intrinsic: Intrinsic, site: CallId) -> Value {
         use Intrinsic::*;
         let (sources, ty) = (self.body.operands(id), self.ty(self.body.instructions[id].ty));
+        if intrinsic == ExceptionTypeId {
+            let number = self.type_number(sources[0]);
+            return self.builder.constant(ty, number.into());
+        }
         let arguments: Values = sources.iter().map(|&source| self.value(source)).collect();
         let [a, b, c] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(Value::NONE));
         let is_set = |at: usize| sources.get(at).is_some_and(|&flag| self.body.bits(flag) == Some(1));
@@ -73,6 +77,7 @@ impl Translator<'_> {
                 builder.binary(Op::Add, a, distance)
             }
             FrameAddress | ReturnAddress => self.walk_frames(intrinsic, self.body.bits(sources[0]).unwrap_or(0)),
+            ThreadPointer => builder.make(Operation::new(Op::ThreadPointer, ty, &[])),
             StackSave => builder.stack_pointer(),
             Expect | Identity | ThreadLocalAddress => a,
             ObjectSize => builder.constant(ty, if is_set(1) { 0 } else { -1 }),
@@ -151,7 +156,7 @@ impl Translator<'_> {
 
     /// Outer frames can be found only where each frame pointer points at the one saved before it, under the pushed
     /// return address.
-    fn walk_frames(&mut self, intrinsic: Intrinsic, depth: u64) -> Value {
+    pub(super) fn walk_frames(&mut self, intrinsic: Intrinsic, depth: u64) -> Value {
         let (builder, wants_frame) = (&mut self.builder, intrinsic == Intrinsic::FrameAddress);
         let (frame, pointer, size) = (&builder.target.frame, builder.pointer, builder.pointer.bytes());
         if depth > 0 && !frame.return_address_is_pushed || depth > 1024 {

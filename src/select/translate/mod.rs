@@ -6,16 +6,19 @@ mod assembly;
 mod branches;
 mod call_sites;
 mod constraints;
+mod exceptions;
 mod instructions;
 mod intrinsics;
 mod machine;
 mod masked;
 mod maths;
+mod protection;
 mod strict;
 mod switch;
 mod values;
 mod vectors;
 
+use super::calls::Inherited;
 use super::control::Values;
 use super::graph::Value;
 use super::{ArgumentsUsed, Builder};
@@ -50,6 +53,9 @@ struct Translator<'a> {
     return_address: Value,
     /// The stack slots of the outputs of each `asm goto`.
     goto_outputs: BTreeMap<InstructionId, Vec<(crate::description::Ty, Value)>>,
+    /// Only in a function that has a `musttail` call.
+    inherited: Option<Inherited>,
+    exceptions: exceptions::Exceptions,
 }
 
 pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &'a mut Buffers) -> Result<()> {
@@ -58,6 +64,7 @@ pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &
     let definition = global.function().expect("only functions have bodies");
     builder.origin = Origin(global.span.start);
     builder.may_use_vectors = !definition.attributes.flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+    builder.reuses_arguments = body.calls.iter().any(|call| call.tail == ir::Tail::Must);
     buffers.values.reset(body.instructions.len(), Value::NONE);
     let (types, arguments, return_address) = (body.types(module), Vec::new(), Value::NONE);
     Translator {
@@ -71,6 +78,8 @@ pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &
         variadic: None,
         goto_outputs: BTreeMap::new(),
         return_address,
+        inherited: None,
+        exceptions: Default::default(),
     }
     .run()
 }
@@ -87,6 +96,7 @@ impl Translator<'_> {
             if block == BlockId::ENTRY {
                 self.builder.origin = start;
                 self.receive_arguments();
+                self.protect_entry();
             }
             self.translate_block(block)?;
             runs.push((block, first..self.builder.graph.order.len()));
@@ -134,8 +144,12 @@ impl Translator<'_> {
         self.arguments = signature.parameters.iter().map(|parameter| self.regroup(parameter.ty, &mut values)).collect();
         self.result_pointer = result_pointer;
         let frame = &self.builder.target.frame;
-        if !frame.return_address_is_pushed && self.calls(ir::Intrinsic::ReturnAddress) {
+        if !frame.return_address_is_pushed && (self.is_profiled() || self.calls(ir::Intrinsic::ReturnAddress)) {
             self.return_address = self.builder.live_in(self.builder.pointer, frame.return_address);
+        }
+        if self.builder.reuses_arguments {
+            let variadic = if signature.variadic { self.builder.unnamed_argument_registers(&used) } else { Vec::new() };
+            self.inherited = Some(Inherited { stack: used.stack, result_pointer, variadic });
         }
         if signature.variadic && self.calls(ir::Intrinsic::VaStart) {
             let saved = self.builder.hooks.save_variadic_registers(&mut self.builder, &used);
@@ -201,6 +215,7 @@ impl Translator<'_> {
     }
 
     fn translate_return(&mut self, id: InstructionId) {
+        self.protect_exit();
         let signature = &self.definition.signature;
         let (mut results, mut values) = (self.passed(&signature.result), Values::new());
         self.body.operands(id).iter().for_each(|&result| self.flatten(result, &mut values));

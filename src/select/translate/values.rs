@@ -149,16 +149,11 @@ impl<'a> Translator<'a> {
     fn address(&mut self, address: ir::Address) -> Value {
         let symbol = match address.symbol {
             ir::Symbol::Block(block) => Symbol::BlockAddress(block),
-            ir::Symbol::Global(id) => {
-                let global = &self.builder.env.module.globals[id];
-                if global.thread_local.is_some() {
-                    let name = String::from_utf8_lossy(&global.name);
-                    return self
-                        .builder
-                        .refuse(self.builder.pointer, format!("`@{name}` is thread-local, which is not supported"));
-                }
-                Symbol::Global(id)
+            ir::Symbol::Global(id) if let Some(model) = self.builder.env.module.globals[id].thread_local => {
+                let start = self.builder.thread_local_address(id, model);
+                return self.builder.immediate(Op::Add, start, address.offset);
             }
+            ir::Symbol::Global(id) => Symbol::Global(id),
         };
         let start = self.builder.symbol(symbol, 0);
         self.builder.immediate(Op::Add, start, address.offset)

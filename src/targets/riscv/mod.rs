@@ -7,7 +7,7 @@ macro_rules! with_shared_files {
     ($main:literal) => {
         with_shared_files!(
             "riscv.target" "features.target" "registers.target" "formats.target" "compressed.target" "integer.target"
-            "control.target" "atomic.target" "float.target" "assembly.target" "rules.target"; $main
+            "control.target" "atomic.target" "float.target" "assembly.target" "rules.target" "runtime.target"; $main
         )
     };
 }

@@ -209,6 +209,9 @@ impl Output<'_> {
                 "gotpcrel" if rex != 0 => elf::R_X86_64_REX_GOTPCRELX,
                 "gotpcrel" => elf::R_X86_64_GOTPCRELX,
                 "plt" => elf::R_X86_64_PLT32,
+                "gottpoff" => elf::R_X86_64_GOTTPOFF,
+                "tlsgd" => elf::R_X86_64_TLSGD,
+                "tlsld" => elf::R_X86_64_TLSLD,
                 _ => elf::R_X86_64_PC32,
             });
         }
@@ -226,7 +229,11 @@ impl Output<'_> {
                 self.triple(scale, index.unwrap_or(ESCAPE), base.unwrap_or(NO_BASE));
             }
         }
-        self.field(address.offset, bytes, None, |_| elf::R_X86_64_32S);
+        self.field(address.offset, bytes, None, |this| match this.modifier(address.offset) {
+            "tpoff" => elf::R_X86_64_TPOFF32,
+            "dtpoff" => elf::R_X86_64_DTPOFF32,
+            _ => elf::R_X86_64_32S,
+        });
     }
 
     fn immediate(&mut self, parts: &Parts, Immediate { value, bytes, is_relative }: Immediate) {

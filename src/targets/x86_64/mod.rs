@@ -13,7 +13,7 @@ macro_rules! embed {
 pub(crate) const FILES: &[(&str, &str)] = embed!(
     "x86_64.target" "features.target" "registers.target" "flags.target" "moves.target" "integer.target"
     "atomic.target" "control.target" "sse.target" "packed.target" "assembly.target" "rules.target" "vector_rules.target"
-    "x87.target" "intrinsics.target"
+    "x87.target" "intrinsics.target" "runtime.target"
 );
 
 pub(crate) struct Hooks;

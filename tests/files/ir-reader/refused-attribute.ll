@@ -2,6 +2,6 @@
 define void @f() #0 {
   ret void
 }
-; CHECK: error: the attribute `sspstrong` is not supported
+; CHECK: error: the attribute `safestack` is not supported
 ; CHECK-NEXT: .ll:[[@LINE+1]]:
-attributes #0 = { nounwind sspstrong }
+attributes #0 = { nounwind safestack }

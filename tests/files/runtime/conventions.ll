@@ -1,0 +1,29 @@
+; Calls both ways between lowr's code and clang's. `coldcc` has no attribute in C, so it is put into the IR.
+; RUN: clang-22 -O2 -S -emit-llvm -DOURS=a_ -DTHEIRS=b_ %S/inputs/conventions.c -o a.ll
+; RUN: clang-22 -O2 -S -emit-llvm -DOURS=b_ -DTHEIRS=a_ %S/inputs/conventions.c -o b.ll
+; RUN: clang-22 -w -O2 a.ll b.ll && ./a.out > expected
+; RUN: lowr -verify-machineinstrs -filetype=obj a.ll && clang-22 -w -O2 a.o b.ll && ./a.out | cmp - expected
+; RUN: sed -i s/preserve_allcc/coldcc/ a.ll b.ll
+; RUN: lowr -verify-machineinstrs -filetype=obj a.ll && clang-22 -w -O2 a.o b.ll && ./a.out | cmp - expected
+
+; RUN: lowr -mtriple=x86_64 -frame-pointer=all %s -o -
+; RUN(REFUSED): not lowr -mtriple=riscv64 %s
+; REFUSED: error: riscv64 has no calling convention `preserve_mostcc`
+declare void @plain(i64)
+
+; A tail call would restore the argument's register first.
+; CHECK-LABEL: no_tail_call:
+; CHECK: callq no_tail_call
+define preserve_mostcc void @no_tail_call(i64 %n) {
+  tail call preserve_mostcc void @no_tail_call(i64 1)
+  ret void
+}
+
+; CHECK-LABEL: bare:
+; CHECK-NEXT: xorl %edi, %edi
+; CHECK-NEXT: callq plain
+; CHECK-NEXT: .Lfunc_end
+define void @bare() naked nounwind sspreq {
+  call void @plain(i64 0)
+  unreachable
+}

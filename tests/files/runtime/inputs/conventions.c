@@ -1,0 +1,23 @@
+// Each side keeps many values across calls of the other's functions, which call the C library.
+int printf(const char *, ...), snprintf(char *, __SIZE_TYPE__, const char *, ...);
+#define JOIN(a, b) a##b
+#define NAME(side, name) JOIN(side, name)
+
+#define BOTH_WAYS(convention) \
+    __attribute__((convention)) long NAME(THEIRS, convention)(long, double); \
+    __attribute__((convention)) long NAME(OURS, convention)(long n, double x) { \
+        return snprintf(0, 0, "%ld %g %g", n, x, x * x) + n; \
+    } \
+    static long NAME(call_, convention)(void) { \
+        volatile long n = 3; \
+        long a = n, b = n * 2, c = n * 3, d = n * 5, e = n * 7, f = n * 11, g = n * 13, h = n * 17, i = n * 19; \
+        double x = n * 0.5, y = n * 0.25; \
+        long result = NAME(THEIRS, convention)(a, x); \
+        return (((((((((result * a ^ b) * c) ^ d) * e) ^ f) * g) ^ h) * i) * x) * y; \
+    }
+BOTH_WAYS(preserve_most)
+BOTH_WAYS(preserve_all)
+
+void NAME(OURS, run)(void) { printf("%ld %ld\n", call_preserve_most(), call_preserve_all()); }
+void NAME(THEIRS, run)(void);
+__attribute__((weak)) int main(void) { NAME(OURS, run)(), NAME(THEIRS, run)(); }
