@@ -11,6 +11,7 @@ pub(crate) struct AssemblerRules {
     pub bare_addresses: Vec<Box<str>>,
     /// The class that receives `@ccNAME`, and the mnemonic that does so once `NAME` is appended.
     pub condition_output: Option<(ClassId, Box<str>)>,
+    pub stack: Option<RegisterStack>,
     pub letters: Vec<(Box<str>, Letter)>,
     /// Tried on a mnemonic that matches no instruction by itself.
     pub suffixes: Vec<Box<str>>,
@@ -21,6 +22,19 @@ pub(crate) struct AssemblerRules {
     /// to load for the modules that have no assembly.
     pub aliases: String,
     pub register_names: String,
+}
+
+/// Registers that instructions push and pop, and in which the allocator keeps nothing.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RegisterStack {
+    /// The constraint code for any of them.
+    pub code: Box<str>,
+    /// Lists them from the top.
+    pub class: ClassId,
+    /// The instruction that pops a value and keeps it nowhere.
+    pub drop: Box<str>,
+    /// For floats of this many bits, the mnemonics that push from memory and pop into it.
+    pub accesses: Vec<(u32, [Box<str>; 2])>,
 }
 
 /// What a letter in `${0:letter}` does. The empty letter is for operands that have none.

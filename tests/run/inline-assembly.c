@@ -52,7 +52,29 @@ APART long crowded(long a, long b, long c, long d) {
     return e + f + g + h + a;
 }
 
+/* A value left on the x87's stack would overflow it within the loop. */
+APART long long on_the_x87(double x, long double y) {
+    long double total = 0;
+    for (int round = 0; round < 10; round++) {
+        long double scaled;
+        double sine, cosine;
+        int whole;
+        __asm__("fscale" : "=t"(scaled) : "0"(y), "u"(x));
+        __asm__("fsincos" : "=t"(cosine), "=u"(sine) : "0"(x));
+        __asm__("fyl2x" : "=t"(total) : "0"(total + 8), "u"(y) : "st(1)");
+        __asm__("fsub %2, %0" : "=&t"(scaled) : "0"(scaled), "f"((float)round));
+        __asm__("fistpl %0" : "=m"(whole) : "t"(scaled) : "st");
+        total += whole + 3 * sine + cosine;
+    }
+    return total * 1000;
+}
+
 static void particular(void) {
+    unsigned __int128 product;
+    __asm__("mulq %2" : "=A"(product) : "a"(-5L), "r"(7L * one) : "cc");
+    SHOW((product >> 64) * 100 + product);
+    SHOW(on_the_x87(2 * one, 1.5));
+
     unsigned a = 0, b, c, d;
     __asm__("cpuid" : "+a"(a), "=b"(b), "=c"(c), "=d"(d));
     SHOW(a > 0 && b != 0);

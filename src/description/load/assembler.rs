@@ -2,11 +2,11 @@
 
 use super::Loader;
 use super::lexer::Token;
-use crate::description::{ClassId, Kind, Letter, Setting, Sort};
+use crate::description::{ClassId, Kind, Letter, RegisterStack, Setting, Sort};
 use crate::support::Result;
 
 const CLAUSES: &str = "constraint bare_address condition_output view prints suffixes setting around alias fixed prefix \
-    spelling";
+    spelling stack";
 
 impl Loader<'_> {
     pub(super) fn assembler(&mut self) -> Result<()> {
@@ -20,6 +20,7 @@ impl Loader<'_> {
                 "condition_output" => {
                     loader.target.assembler.condition_output = Some((loader.class_name()?, loader.owned_string()?));
                 }
+                "stack" => loader.register_stack()?,
                 "view" => loader.register_view()?,
                 "prints" => {
                     let (letter, sort) = (loader.owned_string()?, loader.one_of("sort", Sort::ALL, Sort::name)?);
@@ -86,6 +87,16 @@ impl Loader<'_> {
             });
         }
         self.target.assembler.constraints.push((code, kinds));
+        Ok(())
+    }
+
+    fn register_stack(&mut self) -> Result<()> {
+        let (code, class, drop) = (self.owned_string()?, self.class_name()?, self.owned_string()?);
+        let mut accesses = Vec::new();
+        while self.has_more() {
+            accesses.push((self.number()? as u32, [self.owned_string()?, self.owned_string()?]));
+        }
+        self.target.assembler.stack = Some(RegisterStack { code, class, drop, accesses });
         Ok(())
     }
 

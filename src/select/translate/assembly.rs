@@ -3,6 +3,8 @@
 //! Nothing can follow a terminator in its block, so the outputs of `asm goto` are given physical registers here, and
 //! each edge stores them to a stack slot, from which every use loads them.
 
+mod stack;
+
 use super::Translator;
 use super::constraints::{Constraint, Direction, MOST_OPERANDS, Registers, registers_named};
 use crate::description::{CompositeId, Kind, Op, Opcode, PhysReg, SubIndex, Ty};
@@ -22,6 +24,8 @@ enum Home {
     /// With whether the address must be a bare register.
     Memory(CompositeId, bool),
     Immediate(Operand),
+    /// This deep on the stack of registers.
+    Stack(usize),
     Tied(usize),
     Nowhere,
 }
@@ -35,6 +39,8 @@ struct Slot<'a> {
     ty: Ty,
     home: Home,
     registers: SmallVec<[Reg; 2]>,
+    /// The temporary of an output that passes through memory.
+    temporary: Option<Value>,
 }
 
 type Outcome<T> = Result<T, String>;
@@ -119,6 +125,7 @@ impl<'a> Translator<'a> {
         properties.set(AsmProperties::OTHER_DIALECT, text.is_other_dialect);
         self.builder.function.frame.has_calls |= text.aligns_stack;
         let template = self.with_condition_outputs(&text.template, &slots);
+        let template = stack::with_pushes_and_pops(self.builder.target, template, &slots)?;
         let template = Operand::symbol(Symbol::External(self.builder.function.intern_name(template.into())), 0);
         let (mut operands, mut inputs) = (vec![template, Operand::Imm(properties.bits())], Vec::new());
         for at in 0..slots.len() {
@@ -153,7 +160,7 @@ impl<'a> Translator<'a> {
                         (Some(value), if is_indirect { self.pointee(parameter) } else { self.ty(parameter.ty) });
                 }
             }
-            slots.push(Slot { constraint, argument, ty, home, registers: SmallVec::new() });
+            slots.push(Slot { constraint, argument, ty, home, registers: SmallVec::new(), temporary: None });
         }
         if slots.len() > MOST_OPERANDS {
             return Err(format!("inline assembly may have at most {MOST_OPERANDS} constraints"));
@@ -183,6 +190,9 @@ impl<'a> Translator<'a> {
                 continue;
             }
             let home = match slot.constraint.tie(alternative) {
+                Some(output) if let Some(&Slot { home: home @ Home::Stack(_), .. }) = slots[..at].get(output) => {
+                    (slot.argument.is_some() && !slot.constraint.is_indirect && slot.ty.is_float()).then_some(home)
+                }
                 Some(output) => {
                     let is_free = |other: &Slot| other.constraint.tie(alternative) != Some(output);
                     let holder =
@@ -206,6 +216,9 @@ impl<'a> Translator<'a> {
     fn choose_home(&mut self, slot: &Slot, alternative: usize, is_tied: bool, is_crowded: bool) -> Option<Home> {
         let (target, features) = (self.builder.target, self.builder.function.options.features);
         let (constraint, rules) = (&slot.constraint, &target.assembler);
+        if let Some(depth) = stack::depth(target, slot, alternative) {
+            return Some(Home::Stack(depth)).filter(|_| matches!(rules.constraint("m"), [Kind::Composite(_)]));
+        }
         if let Some(name) = constraint.name(alternative) {
             let registers = match rules.condition_output.as_ref().filter(|_| name.starts_with("@cc")) {
                 Some(&(class, _)) => Registers::among(target, features, &[Kind::Register(class)], Ty::I1),
@@ -314,8 +327,15 @@ impl<'a> Translator<'a> {
                 }
             }
             Home::Immediate(operand) => operands.extend([AsmRole::Immediate.flag(1, None), operand]),
+            Home::Stack(_) => {
+                let &[Kind::Composite(composite)] = self.builder.target.assembler.constraint("m") else {
+                    unreachable!("choose_home checked that there are addresses")
+                };
+                slots[at].home = Home::Memory(composite, false);
+                self.add_group(slots, at, operands, inputs);
+            }
             Home::Memory(composite, is_bare) => {
-                let mut address = self.address_of(&slots[at]);
+                let mut address = self.address_of(&mut slots[at]);
                 if is_bare {
                     address = self
                         .builder
@@ -356,6 +376,12 @@ impl<'a> Translator<'a> {
     }
 
     fn new_registers(&mut self, way: Registers) -> SmallVec<[Reg; 2]> {
+        // A pair of registers has an order.
+        if let [low, high] = self.builder.target[way.class].registers[..]
+            && way.count == 2
+        {
+            return [low.into(), high.into()].into();
+        }
         (0..way.count)
             .map(|_| way.fixed.map_or_else(|| self.builder.function.new_vreg(way.class).into(), Reg::from))
             .collect()
@@ -365,7 +391,10 @@ impl<'a> Translator<'a> {
         self.value(slot.argument.expect("inputs and indirect operands have arguments"))
     }
 
-    fn address_of(&mut self, slot: &Slot) -> Value {
+    fn address_of(&mut self, slot: &mut Slot) -> Value {
+        if slot.argument.is_none() {
+            return *slot.temporary.insert(self.temporary_for(slot.ty));
+        }
         let value = self.argument_of(slot);
         if slot.constraint.is_indirect {
             return value;
@@ -407,14 +436,19 @@ impl<'a> Translator<'a> {
     fn read_outputs(&mut self, slots: &[Slot]) -> Values {
         let (mut found, mut results) = (Vec::new(), Values::new());
         for slot in slots.iter().filter(|slot| slot.constraint.direction == Direction::Output) {
-            let Home::Registers(way) = slot.home else { continue };
-            let read = |&reg: &Reg| Operation::new(Op::ReadRegister, way.carrier, &[]).with(detail_of(reg));
+            let carrier = if let Home::Registers(way) = slot.home { way.carrier } else { Ty::VOID };
+            let read = |&reg: &Reg| Operation::new(Op::ReadRegister, carrier, &[]).with(detail_of(reg));
             let parts: Values =
                 slot.registers.iter().map(|reg| self.builder.place(read(reg), Placement::Pure)).collect();
-            found.push((slot, way, parts));
+            found.push((slot, parts));
         }
-        for (slot, way, parts) in found {
-            let value = if slot.ty == way.carrier { parts[0] } else { self.whole_of(&parts, way, slot.ty) };
+        for (slot, parts) in found {
+            let value = match (slot.home, slot.temporary) {
+                (Home::Registers(way), _) if slot.ty == way.carrier => parts[0],
+                (Home::Registers(way), _) => self.whole_of(&parts, way, slot.ty),
+                (_, Some(address)) => self.builder.load_aligned(slot.ty, address),
+                (_, None) => continue,
+            };
             if slot.constraint.is_indirect {
                 let address = self.argument_of(slot);
                 self.builder.store(self.builder.location(address, 1), value);

@@ -17,6 +17,31 @@ adcx %rax, %rbx; adox (%rax), %ecx; in %dx, %al; out %eax, $0x80; int $0x80; int
 stmxcsr (%rax); ldmxcsr (%rax); fnstcw (%rax); fstcw (%rax); fldcw (%rax); fnstsw %ax; clflush (%rax); prefetchw (%rax)
 movd %rax, %xmm0; movq %xmm1, %rdx; movdqu (%rax), %xmm8; pxor %xmm1, %xmm2; aesenc %xmm1, %xmm0; pshufb (%rax), %xmm9
 pclmulqdq $17, %xmm1, %xmm2; cvtsi2sd %rax, %xmm0; cmpltsd %xmm1, %xmm0
+fchs; fabs; ftst; fxam; fld1; fldl2t; fldl2e; fldpi; fldlg2; fldln2; fldz; f2xm1; fyl2x; fptan; fpatan; fxtract; fprem1
+fdecstp; fincstp; fprem; fyl2xp1; fsincos; fscale; fsin; fcos; fnop; fcompp; fucompp; fxch; fucomp; fucom %st(2)
+fsubp; fdivrp %st(2); fsub %st(3); fsubr %st, %st(2); fdiv %st(0), %st(1); fmul %st(1), %st(0); fdivrs (%rax); faddl (%rax)
+fld %st; fst %st(1); ffree %st(7); fsts (%rax); fstl (%rax); fildl (%rax); fistl (%rax); fistpl (%rax); fistpq (%rax)
+.irp op, pshufb, phaddw, phaddd, phaddsw, pmaddubsw, phsubw, phsubd, phsubsw, psignb, psignw, psignd, pmulhrsw, ptest, pabsb, pabsw
+\op %xmm9, %xmm1
+.endr
+.irp op, pabsd, pmovsxbw, pmovsxbd, pmovsxbq, pmovsxwd, pmovsxwq, pmovsxdq, pmuldq, pcmpeqq, packusdw
+\op (%rax), %xmm9
+.endr
+.irp op, pmovzxbw, pmovzxbd, pmovzxbq, pmovzxwd, pmovzxwq, pmovzxdq, pcmpgtq, pminsb, pminsd, pminuw
+\op (%rax), %xmm9
+.endr
+.irp op, pminud, pmaxsb, pmaxsd, pmaxuw, pmaxud, pmulld, phminposuw, aesimc, aesenc, aesenclast
+\op (%rax), %xmm9
+.endr
+.irp op, aesdec, aesdeclast
+\op (%rax), %xmm9
+.endr
+.irp op, roundps, roundpd, roundss, roundsd, blendps, blendpd, pblendw, palignr, insertps
+\op $1, %xmm2, %xmm9
+.endr
+.irp op, dpps, dppd, mpsadbw, pclmulqdq, pcmpestrm, pcmpestri, pcmpistrm, pcmpistri, aeskeygenassist
+\op $1, %xmm2, %xmm9
+.endr
 lea 7(%edi), %eax; movb %al, (%r8d,%edx,2)
 1: loop 1b; jrcxz 1f; jz 1f; jnc 2f # a comment; nop
 1: .skip 130, 0x90 /* another */
