@@ -141,14 +141,14 @@ impl Emitter<'_> {
         }
         let prefix: &[u8] = if is_rela { b".rela" } else { b".rel" };
         let table_names = tables.sections.iter().map(|data| [prefix, &data.section.name].concat()).collect();
-        let mut file = Vec::new();
+        let mut file = super::zeros::File::default();
         let mut writer = Writer::new(self.endianness(), self.pointer_bytes() == 8, &mut file);
         let plan = Plan::new(&mut writer, &tables, &table_names, is_rela)?;
         writer.write_file_header(&self.file_header(&tables, features))?;
         self.write_contents(&mut writer, &tables, &plan, is_rela);
         let encoder = Encoder::new(self.endianness(), self.pointer_bytes() == 8, elf::Machine(self.target.elf_machine));
         plan.write_headers(&mut writer, &tables, &encoder.relocation_section_header(is_rela));
-        Ok(file)
+        Ok(file.bytes)
     }
 
     fn file_header(&self, tables: &Tables, features: Features) -> FileHeader {

@@ -22,6 +22,7 @@ mod packets;
 mod sections;
 mod survey;
 mod unwind;
+mod zeros;
 
 pub(crate) use hooks::{EmitHooks, Fixup, Syntax};
 

@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
         }
         (data.size, data.alignment) = (start + size, data.alignment.max(alignment));
         if has_bytes {
-            data.bytes.resize(data.size as usize, 0);
+            super::zeros::grow(&mut data.bytes, data.size as usize);
         }
         Ok((id, start))
     }
