@@ -16,24 +16,30 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// A byte-order mark is dropped, so that no reader has to know about it.
+    /// A byte-order mark is dropped and lines that end in CR alone are mended, so that no reader has to know of them.
     pub fn new(name: impl Into<String>, mut text: String) -> Arc<Self> {
         if text.starts_with('\u{feff}') {
             text.remove(0);
+        }
+        if !text.contains('\n') {
+            text = text.replace('\r', "\n");
         }
         Arc::new(Self { name: name.into(), text })
     }
 
     pub fn read(path: &std::path::Path) -> Result<Arc<Self>> {
         let name = path.display().to_string();
-        match std::fs::read_to_string(path) {
-            Ok(text) => Ok(Self::new(name, text)),
+        match std::fs::read(path) {
+            Ok(bytes) => Self::from_bytes(name, bytes),
             Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
         }
     }
 
     pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Arc<Self>> {
-        let text = String::from_utf8(bytes).map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")));
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let line = memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count() + 1;
+            Diagnostic::error(format!("cannot read {name}: line {line} is not UTF-8"))
+        });
         Ok(Self::new(name, text?))
     }
 

@@ -34,7 +34,7 @@ impl BodyReader {
             .function_body(function, span)
             .and_then(|()| self.resolver.resolve(&mut parser))
             .and_then(|()| self.dominance.check(parser.body, parser.input))
-            .map_err(|error| error.in_source(&module.source))
+            .map_err(|error| super::outdated::explained(error, &module.source))
     }
 }
 

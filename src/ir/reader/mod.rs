@@ -20,6 +20,7 @@ mod memory;
 mod metadata;
 mod module;
 mod operation;
+mod outdated;
 mod resolve;
 mod signature;
 #[cfg(test)]

@@ -33,7 +33,7 @@ pub(crate) fn read_module<Layout: AsRef<str>>(
     let stated_layout = reader.headers(&source.text, &index.headers).map_err(in_source)?;
     let default_layout = target_layout(reader.module.triple.as_deref())?;
     reader.module.layout = stated_layout.map_or_else(|| parse_layout(default_layout.as_ref()), Ok)?;
-    reader.entities(&source.text, index).map_err(in_source)?;
+    reader.entities(&source.text, index).map_err(|error| super::outdated::explained(error, &source))?;
     let warnings = std::mem::take(&mut reader.module.warnings).into_iter().map(in_source).collect();
     Ok(Module { warnings, aggregates: reader.pool.aggregates, ..reader.module })
 }

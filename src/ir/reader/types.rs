@@ -3,11 +3,12 @@
 use super::cursor::{Cursor, decimal};
 use super::{MOST_NESTING, Parser};
 use crate::ir::types::Aggregate;
-use crate::ir::{AddressSpace, AggregateId, Align, Field, FloatKind, Shape, Type};
+use crate::ir::{AddressSpace, AggregateId, Align, Field, FloatKind, Scalar, Shape, Type};
 use crate::support::{Diagnostic, Idx, Result, Span};
 
 const MOST_INTEGER_BITS: u64 = 4096;
 const MOST_LANES: u64 = 1024;
+const MOST_VECTOR_BITS: u64 = 1 << 17;
 /// Leaves room to add and round sizes without overflow.
 pub(super) const MOST_BYTES: u64 = 1 << 61;
 /// In an aggregate that is used as a value, which later stages take apart.
@@ -240,6 +241,9 @@ impl Parser<'_> {
         let at = self.input.at;
         let element = self.any_type()?;
         match element.scalar() {
+            Some(Scalar::Int(bits)) if lanes * u64::from(bits) > MOST_VECTOR_BITS => {
+                Err(self.input.error_at(at, format!("a vector may have at most {MOST_VECTOR_BITS} bits")))
+            }
             Some(scalar) if element.lanes().is_none() => Ok(Type::Vector(lanes as u16, scalar)),
             _ => Err(self.wrong_type(at, "an integer, floating-point or pointer type", element)),
         }
