@@ -25,7 +25,7 @@ def output(*command: str | Path) -> str:
 
 def cpu_seconds(command: Command) -> float:
     """Of a command and its children, on all threads, in the kernel too."""
-    _, status, used = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    _, status, used = os.wait4(os.posix_spawnp(command[0], tuple(command), os.environ), 0)
     if status != 0:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return used.ru_utime + used.ru_stime
