@@ -149,14 +149,12 @@ impl LiveSet {
 #[inline]
 pub(crate) fn add_written_units(units: &mut UnitSet, function: &Function, target: &Description, inst: Inst) {
     for operand in function.operands(inst) {
-        match *operand {
-            Operand::Reg(written) if written.is_def() => {
-                if let Some(register) = written.reg.phys() {
-                    units.extend(target.units(register));
-                }
+        if let Operand::Reg(written) = *operand {
+            if let Some(register) = written.reg.phys().filter(|_| written.is_def()) {
+                units.extend(target.units(register));
             }
-            Operand::Mask(mask) => _ = units.union(&target[mask].clobbered_units),
-            _ => {}
+        } else if let Operand::Mask(mask) = *operand {
+            units.union(&target[mask].clobbered_units);
         }
     }
 }

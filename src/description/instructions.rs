@@ -7,6 +7,8 @@ use super::{
 use crate::support::index_type;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use std::any::Any;
+use std::sync::OnceLock;
 
 index_type!(pub(crate) Opcode(u16));
 index_type!(pub(crate) ImmediateId(u16));
@@ -109,6 +111,7 @@ pub(crate) struct OperandInfo {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub(crate) struct Instruction {
     pub name: Box<str>,
     pub place: Place,
@@ -124,6 +127,9 @@ pub(crate) struct Instruction {
     pub reads: SmallVec<[PhysReg; 4]>,
     pub syntax: Vec<Piece>,
     pub encoding: Encoding,
+    /// What the target's own encoder has made of the encoding's words, once it has met the instruction.
+    #[serde(skip)]
+    pub prepared: OnceLock<Box<dyn Any + Send + Sync>>,
     /// Those of its format.
     pub relocations: Vec<super::FieldRelocation>,
     pub meaning: Vec<Statement>,
@@ -164,6 +170,7 @@ pub(crate) enum Piece {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub(crate) enum Encoding {
     /// A pseudo-instruction.
     #[default]
@@ -171,7 +178,7 @@ pub(crate) enum Encoding {
     /// Bit fields, the most significant first.
     Fields(Vec<Field>),
     /// For the target's own encoder: each word with its optional argument, such as `opcode(0x01)`, `rm(dst)` or `w`.
-    Words(#[serde(deserialize_with = "read_words")] Vec<(&'static str, Option<Argument>)>),
+    Words(Vec<(&'static str, Option<Argument>)>),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -259,9 +266,4 @@ pub(crate) struct AddressMode {
     pub scales: Vec<i64>,
     /// When the offset can be a local symbol, with or without a base.
     pub symbols: Option<Requirement>,
-}
-
-fn read_words<'a, D: serde::Deserializer<'a>>(from: D) -> Result<Vec<(&'static str, Option<Argument>)>, D::Error> {
-    let words = Vec::<(&str, Option<Argument>)>::deserialize(from)?;
-    Ok(words.into_iter().map(|(word, argument)| (super::load::lasting(word), argument)).collect())
 }

@@ -43,6 +43,7 @@ pub(crate) struct Place {
 
 /// One machine. Index it by any of its ids: `target[opcode]`, `target[class]`, `target[register]`.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub(crate) struct Description {
     pub files: Vec<Arc<Source>>,
     pub name: String,

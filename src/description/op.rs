@@ -38,6 +38,7 @@ macro_rules! operators {
                 match self { $($(Op::$op => $name,)*)* }
             }
 
+            #[inline]
             pub fn shape(self) -> Shape {
                 use Shape::*;
                 match self { $($(Op::$op)|* => $shape,)* }

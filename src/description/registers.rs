@@ -36,7 +36,7 @@ pub(crate) struct Register {
     pub number: u16,
     pub dwarf: Option<u16>,
     /// Each unit with the lanes of this register that it holds.
-    pub units: SmallVec<[(Unit, Lanes); 2]>,
+    pub units: Vec<(Unit, Lanes)>,
     /// All sub-registers, direct or not.
     pub subs: SmallVec<[(SubIndex, PhysReg); 4]>,
     /// All super-registers, the narrowest first.
@@ -65,6 +65,8 @@ pub(crate) struct Class {
     pub registers: Vec<PhysReg>,
     /// Those, and any that an operand can name though they are never allocated.
     pub members: RegSet,
+    /// Those of `registers`.
+    pub units: UnitSet,
     pub lanes: Lanes,
     pub requires: Requirement,
     /// The classes of the same `bits` whose registers are all in this one, itself included.
@@ -108,11 +110,14 @@ impl Description {
 
     /// The register of `class` whose low bits are those of `register`.
     pub fn view(&self, register: PhysReg, class: ClassId) -> Option<PhysReg> {
+        if self[class].members.contains(register) {
+            return Some(register);
+        }
         let is_low = |&&(index, _): &&(SubIndex, PhysReg)| self[index].offset == 0;
         let subs = self[register].subs.iter().filter(is_low).map(|&(_, sub)| sub);
         let supers = self[register].supers.iter().copied();
         let supers = supers.filter(|&wide| self[wide].subs.iter().filter(is_low).any(|&(_, sub)| sub == register));
-        std::iter::once(register).chain(subs).chain(supers).find(|&r| self[class].members.contains(r))
+        subs.chain(supers).find(|&r| self[class].members.contains(r))
     }
 
     /// The index of sub-register `inner` of sub-register `outer`.

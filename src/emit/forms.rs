@@ -1,9 +1,9 @@
 //! Applies the `short`, `long` and `emits` forms to instructions that have their final registers, outside the function.
 
 use crate::description::{
-    Description, Features, FormKind, Input, Kind, Opcode, OperandInfo, PhysReg, Recipe, Scope, Slot, Step, SubIndex,
+    Description, Features, FormKind, Input, Kind, Opcode, OperandInfo, PhysReg, Recipe, Slot, Step, SubIndex,
 };
-use crate::mir::{Operand, RegFlags};
+use crate::mir::{Given, Operand, RegFlags};
 use smallvec::SmallVec;
 
 /// Ends a description's cycle of forms.
@@ -20,22 +20,6 @@ pub(super) struct Machine {
 pub(super) struct Forms<'a> {
     pub target: &'a Description,
     pub features: Features,
-}
-
-struct Bound<'a>(&'a [Operand], Features);
-
-impl Scope for Bound<'_> {
-    fn features(&self) -> Features {
-        self.1
-    }
-
-    fn number(&self, slot: Slot) -> Option<i64> {
-        self.0.get(usize::from(slot))?.as_imm()
-    }
-
-    fn register(&self, slot: Slot) -> Option<PhysReg> {
-        self.0.get(usize::from(slot)).and_then(physical)
-    }
 }
 
 /// `PhysReg::NONE` for an absent register, and `None` for an operand of another kind.
@@ -76,7 +60,7 @@ impl<'a> Forms<'a> {
     }
 
     fn allows(self, recipe: &Recipe, operands: &[Operand]) -> bool {
-        let holds = |guard| self.target.evaluate(guard, &Bound(operands, self.features)).is_some_and(|n| n != 0);
+        let holds = |guard| self.target.evaluate(guard, &Given(operands, self.features)).is_some_and(|n| n != 0);
         recipe.requires.is_met(self.features) && recipe.guard.is_none_or(holds)
     }
 
@@ -125,7 +109,7 @@ impl<'a> Forms<'a> {
             }),
             Input::Register(fixed) => Some(register(fixed)),
             Input::Number(number) => Some(Operand::Imm(number)),
-            Input::Computed(expr) => self.target.evaluate(expr, &Bound(operands, self.features)).map(Operand::Imm),
+            Input::Computed(expr) => self.target.evaluate(expr, &Given(operands, self.features)).map(Operand::Imm),
         }
     }
 }

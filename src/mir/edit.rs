@@ -1,9 +1,7 @@
 //! Adding, changing, moving and removing instructions, each in constant time.
 
-use super::{
-    Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegFlags, RegOperand, VReg,
-};
-use crate::description::{ClassId, Description, Opcode};
+use super::{Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegOperand, VReg};
+use crate::description::{ClassId, Description, Instruction, Opcode};
 use crate::support::Slice;
 
 /// A place to insert. Several insertions at one place stand in the order in which they were made.
@@ -67,6 +65,12 @@ impl Function {
     pub fn insert(&mut self, at: At, opcode: Opcode, operands: &[Operand], origin: Origin) -> Inst {
         let start = self.operands.len();
         self.operands.extend_from_slice(operands);
+        self.insert_pooled(at, opcode, start, origin)
+    }
+
+    /// Inserts an instruction whose operands are those of the pool from `start` on.
+    #[inline]
+    pub(super) fn insert_pooled(&mut self, at: At, opcode: Opcode, start: usize, origin: Origin) -> Inst {
         let inst = self.instructions.push(InstData {
             opcode,
             flags: InstFlags::empty(),
@@ -92,18 +96,17 @@ impl Function {
         explicit: &[Operand],
         origin: Origin,
     ) -> Inst {
-        let inst = self.insert(at, opcode, explicit, origin);
-        let info = &target[opcode];
-        for (operand, info) in self.operands_mut(inst).iter_mut().zip(&info.operands) {
-            if let Operand::Reg(register) = operand {
-                register.flags.set(RegFlags::DEF, info.is_def);
-                register.flags.set(RegFlags::EARLY_CLOBBER, info.is_early);
-            }
-        }
-        self.operands.extend(info.writes.iter().map(|&register| Operand::implicit_def(register)));
-        self.operands.extend(info.reads.iter().map(|&register| Operand::implicit_read(register)));
-        self.instructions[inst].operands.length += (info.writes.len() + info.reads.len()) as u32;
-        inst
+        let (info, start) = (&target[opcode], self.operands.len());
+        self.operands.extend_from_slice(explicit);
+        self.operands[start..].iter_mut().zip(&info.operands).for_each(|(operand, info)| operand.mark_as(info));
+        self.push_implicit(info);
+        self.insert_pooled(at, opcode, start, origin)
+    }
+
+    #[inline]
+    pub(super) fn push_implicit(&mut self, info: &Instruction) {
+        info.writes.iter().for_each(|&register| self.operands.push(Operand::implicit_def(register)));
+        info.reads.iter().for_each(|&register| self.operands.push(Operand::implicit_read(register)));
     }
 
     /// Inserts a twin of `original`.
@@ -165,6 +168,15 @@ impl Function {
         self.instructions[inst].memory = self.memory.len() as u32;
         self.instructions[inst].memory_count = count;
         self.memory.extend_from_slice(&accesses[..count.into()]);
+    }
+
+    /// Adds to the memory operands of the instruction that has none, or that last gained any.
+    #[inline]
+    pub fn push_memory(&mut self, inst: Inst, access: MemoryOperand) {
+        let data = &mut self.instructions[inst];
+        data.memory = self.memory.len() as u32 - u32::from(data.memory_count);
+        data.memory_count += 1;
+        self.memory.push(access);
     }
 
     /// Narrows a register's class to lie within `class`, or returns false if no class would be left.

@@ -246,6 +246,11 @@ impl Function {
     }
 
     #[inline]
+    pub fn operands_and_vregs_mut(&mut self, inst: Inst) -> (&mut [Operand], &IndexVec<VReg, VRegData>) {
+        (&mut self.operands[self.instructions[inst].operands.range()], &self.vregs)
+    }
+
+    #[inline]
     pub fn registers(&self, inst: Inst) -> impl Iterator<Item = RegOperand> {
         self.operands(inst).iter().filter_map(Operand::as_reg)
     }

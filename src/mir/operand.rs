@@ -1,7 +1,7 @@
 //! Operands: small `Copy` values.
 
 use super::{Block, CfiId, ConstantId, JumpTableId, NameId, StackSlot};
-use crate::description::{MaskId, ModifierId, PhysReg, SubIndex};
+use crate::description::{MaskId, ModifierId, OperandInfo, PhysReg, SubIndex};
 use crate::ir::{BlockAddressId, GlobalId};
 use crate::support::index_type;
 
@@ -23,7 +23,7 @@ impl Reg {
 
     #[inline]
     pub fn phys(self) -> Option<PhysReg> {
-        (1..VIRTUAL).contains(&self.0).then_some(PhysReg(self.0 as u16))
+        (self.0 as i32 > 0).then_some(PhysReg(self.0 as u16))
     }
 }
 
@@ -79,8 +79,8 @@ impl RegOperand {
     /// Whether the register must hold a value beforehand: a real use, or a partial write that keeps the rest.
     #[inline]
     pub fn reads(self) -> bool {
-        !self.flags.intersects(RegFlags::UNDEF | RegFlags::DEBUG | RegFlags::INTERNAL)
-            && (!self.is_def() || self.sub != SubIndex::WHOLE)
+        let whole_write = if self.sub == SubIndex::WHOLE { RegFlags::DEF } else { RegFlags::empty() };
+        !self.flags.intersects(RegFlags::UNDEF | RegFlags::DEBUG | RegFlags::INTERNAL | whole_write)
     }
 }
 
@@ -95,6 +95,8 @@ pub(crate) enum Symbol {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// A tag of its own is quicker to test than one that is hidden in `Symbol`'s.
+#[repr(u8)]
 pub(crate) enum Operand {
     Reg(RegOperand),
     Imm(i64),
@@ -102,9 +104,9 @@ pub(crate) enum Operand {
     Frame(StackSlot),
     /// Larger offsets are added by instructions.
     Symbol {
-        symbol: Symbol,
-        offset: i32,
         modifier: ModifierId,
+        offset: i32,
+        symbol: Symbol,
     },
     /// Clobbers all that the mask does not preserve.
     Mask(MaskId),
@@ -146,6 +148,15 @@ impl Operand {
 
     pub fn symbol(symbol: Symbol, offset: i32) -> Operand {
         Operand::Symbol { symbol, offset, modifier: ModifierId::NONE }
+    }
+
+    /// Makes a register a definition or a use, as the instruction declares it.
+    #[inline]
+    pub(super) fn mark_as(&mut self, info: &OperandInfo) {
+        if let Operand::Reg(register) = self {
+            register.flags.set(RegFlags::DEF, info.is_def);
+            register.flags.set(RegFlags::EARLY_CLOBBER, info.is_early);
+        }
     }
 
     /// Whether it is one that the instruction declares: neither a mask nor an implicit register.

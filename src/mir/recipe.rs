@@ -2,8 +2,8 @@
 
 use super::{At, Function, Inst, Operand, Origin, Reg, RegFlags, RegOperand, VReg};
 use crate::description::{
-    Action, ActionKind, ClassId, Description, Features, FormKind, Input, Kind, MAX_SLOTS, Opcode, PhysReg, Recipe,
-    Scope, Slot, Step, SubIndex, Traits,
+    Action, ActionKind, ClassId, Description, Features, Form, FormKind, Input, Kind, MAX_SLOTS, Opcode, OperandInfo,
+    PhysReg, Recipe, Scope, Slot, Step, SubIndex, Traits,
 };
 use crate::mir::Properties;
 use smallvec::SmallVec;
@@ -20,7 +20,7 @@ pub(crate) struct Cook<'a> {
     pub target: &'a Description,
     pub at: At,
     pub origin: Origin,
-    pub made: Made,
+    pub made: &'a mut Made,
 }
 
 struct Bound<'a>(&'a Slots, Features);
@@ -39,6 +39,24 @@ impl Scope for Bound<'_> {
     }
 }
 
+/// Operands in the first slots.
+pub(crate) struct Given<'a>(pub &'a [Operand], pub Features);
+
+impl Scope for Given<'_> {
+    fn features(&self) -> Features {
+        self.1
+    }
+
+    fn number(&self, slot: Slot) -> Option<i64> {
+        self.0.get(usize::from(slot))?.as_imm()
+    }
+
+    fn register(&self, slot: Slot) -> Option<PhysReg> {
+        self.0.get(usize::from(slot))?.as_reg()?.reg.phys()
+    }
+}
+
+#[inline]
 fn bind(operands: &[Operand]) -> Slots {
     let mut slots = [None; MAX_SLOTS];
     slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = Some(*operand));
@@ -56,7 +74,7 @@ impl Function {
         origin: Origin,
     ) -> Option<Made> {
         let action = self.find_action(target, kind, operands)?;
-        Some(Cook::new(self, target, at, origin).finish(&action.recipe, bind(operands)))
+        Some(self.cook_slots(target, at, &action.recipe, &mut bind(operands), origin))
     }
 
     /// Like `act`, when the first operand holds a value of `class`: one register can be in classes of several sizes.
@@ -78,7 +96,7 @@ impl Function {
             matches!(action.variables[0].kind, Kind::Register(own) if covers(own))
                 && self.allows(target, &action.recipe, operands)
         })?;
-        Some(Cook::new(self, target, at, origin).finish(&action.recipe, bind(operands)))
+        Some(self.cook_slots(target, at, &action.recipe, &mut bind(operands), origin))
     }
 
     pub fn find_action<'t>(
@@ -94,17 +112,19 @@ impl Function {
     }
 
     /// The first of an instruction's forms of this kind that applies to its operands.
+    #[inline]
     pub fn find_form<'t>(&self, target: &'t Description, inst: Inst, kind: FormKind) -> Option<&'t Recipe> {
-        let recipes = target[self[inst].opcode].forms.iter().filter(|form| form.kind == kind).map(|form| &form.recipe);
-        recipes.into_iter().find(|recipe| self.allows(target, recipe, self.explicit_operands(target, inst)))
+        let applies =
+            |form: &&Form| form.kind == kind && self.allows(target, &form.recipe, self.explicit_operands(target, inst));
+        target[self[inst].opcode].forms.iter().find(applies).map(|form| &form.recipe)
     }
 
     /// Replaces an instruction by one of its forms. The last new instruction inherits the implicit operands and masks
     /// that the description does not account for, and all inherit the flags and memory operands.
     pub fn apply_form(&mut self, target: &Description, inst: Inst, recipe: &Recipe) -> Made {
-        let slots = bind(self.explicit_operands(target, inst));
+        let mut slots = bind(self.explicit_operands(target, inst));
         let origin = self[inst].origin;
-        let made = Cook::new(self, target, At::Before(inst), origin).finish(recipe, slots);
+        let made = self.cook_slots(target, At::Before(inst), recipe, &mut slots, origin);
         self.remove(inst);
         let info = &target[self[inst].opcode];
         for &new in &made {
@@ -130,13 +150,21 @@ impl Function {
         made
     }
 
+    #[inline]
+    fn cook_slots(&mut self, target: &Description, at: At, recipe: &Recipe, slots: &mut Slots, origin: Origin) -> Made {
+        let mut made = Made::new();
+        let mut cook = Cook::new(self, target, at, origin, &mut made);
+        recipe.steps.iter().for_each(|step| cook.step(step, slots));
+        made
+    }
+
     fn explicit_operands(&self, target: &Description, inst: Inst) -> &[Operand] {
         &self.operands(inst)[..target[self[inst].opcode].operands.len()]
     }
 
     fn allows(&self, target: &Description, recipe: &Recipe, operands: &[Operand]) -> bool {
         let features = self.options.features;
-        let holds = |guard| target.evaluate(guard, &Bound(&bind(operands), features)).is_some_and(|truth| truth != 0);
+        let holds = |guard| target.evaluate(guard, &Given(operands, features)).is_some_and(|truth| truth != 0);
         let can_view = |source: &Input| match *source {
             Input::View(slot, class) => {
                 (operands.get(usize::from(slot)).and_then(|operand| operand.as_reg()?.reg.phys()))
@@ -169,17 +197,50 @@ impl Function {
 }
 
 impl<'a> Cook<'a> {
-    pub fn new(function: &'a mut Function, target: &'a Description, at: At, origin: Origin) -> Self {
-        Cook { function, target, at, origin, made: Made::new() }
-    }
-
-    fn finish(mut self, recipe: &Recipe, mut slots: Slots) -> Made {
-        recipe.steps.iter().for_each(|step| self.step(step, &mut slots));
-        self.made
+    pub fn new(
+        function: &'a mut Function,
+        target: &'a Description,
+        at: At,
+        origin: Origin,
+        made: &'a mut Made,
+    ) -> Self {
+        Cook { function, target, at, origin, made }
     }
 
     /// Makes one instruction, narrowing or copying its virtual registers to the classes that it takes.
     pub fn step(&mut self, step: &Step, slots: &mut Slots) {
+        let (info, start) = (&self.target[step.opcode], self.function.operands.len());
+        if step.operands.len() != info.operands.len() || self.push_operands(step, &info.operands, slots).is_none() {
+            self.function.operands.truncate(start);
+            return self.step_with_copies(step, slots);
+        }
+        self.function.push_implicit(info);
+        self.made.push(self.function.insert_pooled(self.at, step.opcode, start, self.origin));
+    }
+
+    /// Writes a step's operands straight into the pool. `None` if one may need an instruction of its own.
+    #[inline]
+    fn push_operands(&mut self, step: &Step, infos: &[OperandInfo], slots: &mut Slots) -> Option<()> {
+        for (&source, info) in step.operands.iter().zip(infos) {
+            let mut operand = match source {
+                Input::Slot(slot) => *slots[usize::from(slot)].get_or_insert_with(|| {
+                    let class = if let Kind::Register(class) = info.kind { class } else { step.class };
+                    Operand::read(self.function.new_vreg(class))
+                }),
+                Input::Number(number) => Operand::Imm(number),
+                Input::Undef(_) | Input::View(..) => return None,
+                _ => self.operand(source, slots),
+            };
+            if let (Operand::Reg(register), Kind::Register(class)) = (operand, info.kind) {
+                (register.reg == Reg::NONE || self.narrow(register, class)).then_some(())?;
+            }
+            operand.mark_as(info);
+            self.function.operands.push(operand);
+        }
+        Some(())
+    }
+
+    fn step_with_copies(&mut self, step: &Step, slots: &mut Slots) {
         let infos = &self.target[step.opcode].operands;
         let mut operands = SmallVec::<[Operand; 8]>::new();
         let mut late_copy = None;
@@ -298,6 +359,7 @@ impl<'a> Cook<'a> {
     }
 
     /// Makes a register operand acceptable as `class`, if narrowing its own class can.
+    #[inline]
     fn narrow(&mut self, operand: RegOperand, class: ClassId) -> bool {
         let Some(register) = operand.reg.virt() else {
             let zero = self.target.zero;

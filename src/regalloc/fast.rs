@@ -8,9 +8,10 @@ use super::registers::{Allocatable, out_of_registers};
 use super::rewrite::{forget_virtual_registers, rewrite_instruction};
 use super::slots::{Transfer, new_spill_slot};
 use crate::analysis::Analyses;
-use crate::description::{Description, Opcode, PhysReg, SubIndex, Traits, Unit, UnitSet};
+use crate::description::{Description, MaskId, Opcode, PhysReg, SubIndex, Traits, Unit, UnitSet};
 use crate::mir::{
-    At, Block, Changed, Env, Function, Inst, InstFlags, Operand, Origin, RegFlags, RegOperand, StackSlot, VReg, note,
+    At, Block, Changed, Env, Function, Inst, InstFlags, Operand, Origin, RegFlags, RegOperand, StackSlot, VReg,
+    VRegData, note,
 };
 use crate::mir_text::{show, show_reg};
 use crate::support::{IndexVec, Result};
@@ -69,7 +70,9 @@ struct Allocator<'a> {
     /// The values that are in registers, oldest first.
     resident: Vec<VReg>,
     /// The register operands of the current instruction or bundle.
-    virtuals: Vec<(VReg, RegOperand)>,
+    writes: Vec<(VReg, RegOperand)>,
+    reads: Vec<VReg>,
+    undefined: Vec<VReg>,
     physicals: Vec<(PhysReg, RegOperand)>,
     step: u32,
     /// Where a reload goes.
@@ -86,7 +89,9 @@ impl<'a> Allocator<'a> {
             values: IndexVec::filled(function.vregs.len(), Value::default()),
             units: IndexVec::filled(env.target.unit_count, UnitState::default()),
             resident: Vec::new(),
-            virtuals: Vec::new(),
+            writes: Vec::new(),
+            reads: Vec::new(),
+            undefined: Vec::new(),
             physicals: Vec::new(),
             step: 0,
             after: At::End(Block::default()),
@@ -108,9 +113,7 @@ impl<'a> Allocator<'a> {
                         let value = &mut self.values[register];
                         value.is_global |= operand.reads() && value.home != Some(block);
                         value.home = if operand.is_def() { Some(block) } else { value.home };
-                    } else if let Some(register) =
-                        operand.reg.phys().filter(|&r| !self.allocatable.reserved.contains(r))
-                    {
+                    } else if let Some(register) = operand.reg.phys().filter(|&r| self.allocatable.competes(r)) {
                         for unit in self.target.units(register) {
                             crosses_blocks |= operand.reads() && written_in[unit] != Some(block);
                             written_in[unit] = if operand.is_def() { Some(block) } else { written_in[unit] };
@@ -164,7 +167,9 @@ impl<'a> Allocator<'a> {
     /// `first` and `last` differ for a bundle, which reads all its sources and then writes all its results.
     fn allocate_instruction(&mut self, first: Inst, last: Inst) -> Result<()> {
         (self.after, self.origin) = (self.function.after(last), self.function[first].origin);
-        self.virtuals.clear();
+        self.writes.clear();
+        self.reads.clear();
+        self.undefined.clear();
         self.physicals.clear();
         let mut inst = first;
         loop {
@@ -172,68 +177,69 @@ impl<'a> Allocator<'a> {
             let Some(next) = self.function.next(inst).filter(|_| inst != last) else { break };
             inst = next;
         }
-        if !self.virtuals.is_empty() || !self.physicals.is_empty() {
-            self.allocate_writes(first, last)?;
-            self.allocate_reads(first)?;
-        }
+        self.allocate_writes(first, last)?;
+        self.allocate_reads(first)?;
+        let has_virtuals = self.writes.len() + self.reads.len() + self.undefined.len() > 0;
         let mut inst = first;
         loop {
-            rewrite_instruction(self.function, self.env, inst)?;
+            if has_virtuals || self.function[inst].opcode == Opcode::COPY {
+                rewrite_instruction(self.function, self.env, inst)?;
+            }
             let Some(next) = self.function.next(inst).filter(|_| inst != last) else { return Ok(()) };
             inst = next;
         }
     }
 
+    #[inline]
     fn gather_operands(&mut self, inst: Inst) -> Result<()> {
         let mut mask = None;
         for operand in self.function.operands(inst) {
-            match *operand {
-                Operand::Reg(operand) => match (operand.reg.virt(), operand.reg.phys()) {
-                    (Some(register), _) => self.virtuals.push((register, operand)),
-                    (_, Some(register)) if !self.allocatable.reserved.contains(register) => {
-                        self.physicals.push((register, operand));
-                    }
-                    _ => {}
-                },
-                Operand::Mask(id) => mask = Some(&self.target[id]),
-                _ => {}
+            let Operand::Reg(operand) = *operand else {
+                if let Operand::Mask(id) = *operand {
+                    mask = Some(id);
+                }
+                continue;
+            };
+            if let Some(value) = operand.reg.virt() {
+                if operand.is_def() {
+                    self.writes.push((value, operand));
+                }
+                if operand.reads() {
+                    self.reads.push(value);
+                } else if !operand.is_def() {
+                    self.undefined.push(value);
+                }
+            } else if let Some(register) = operand.reg.phys().filter(|&register| self.allocatable.competes(register)) {
+                self.physicals.push((register, operand));
             }
         }
-        let Some(mask) = mask else { return Ok(()) };
+        mask.map_or(Ok(()), |mask| self.displace_clobbered(mask))
+    }
+
+    fn displace_clobbered(&mut self, mask: MaskId) -> Result<()> {
         for at in (0..self.resident.len()).rev() {
             let value = self.resident[at];
-            let is_result = self.virtuals.iter().any(|&(other, operand)| other == value && operand.is_def());
-            if !is_result && !mask.preserved.contains(self.values[value].register) {
+            let is_result = self.writes.iter().any(|&(other, _)| other == value);
+            if !is_result && !self.target[mask].preserved.contains(self.values[value].register) {
                 self.displace(value)?;
             }
         }
         Ok(())
     }
 
+    #[inline]
     fn allocate_writes(&mut self, first: Inst, last: Inst) -> Result<()> {
         self.step += 1;
-        // A result that is early or tied overlaps the sources, so no result takes the register of a physical source.
-        let overlaps_reads =
-            self.virtuals.iter().any(|&(value, operand)| operand.is_def() && self.outlasts_reads(value));
-        for at in 0..self.physicals.len() {
-            let (register, operand) = self.physicals[at];
-            if operand.is_def() || overlaps_reads && operand.reads() {
-                self.clear(register)?;
-                self.lock(register);
-            }
+        if !self.physicals.is_empty() {
+            self.reserve_physicals()?;
         }
-        for at in 0..self.virtuals.len() {
-            let (value, operand) = self.virtuals[at];
-            if operand.is_def() {
-                self.lock(self.values[value].register);
-            }
+        if self.writes.len() > 1 {
+            (0..self.writes.len()).for_each(|at| self.lock(self.values[self.writes[at].0].register));
         }
-        for at in 0..self.virtuals.len() {
-            let (value, operand) = self.virtuals[at];
-            if operand.is_def() {
-                self.place(value, first)?;
-                self.store_if_needed(value, last)?;
-            }
+        for at in 0..self.writes.len() {
+            let (value, _) = self.writes[at];
+            self.place(value, first)?;
+            self.store_if_needed(value, last)?;
         }
 
         self.step += 1;
@@ -246,29 +252,36 @@ impl<'a> Allocator<'a> {
                 self.lock(register);
             }
         }
-        for at in 0..self.virtuals.len() {
-            let (value, operand) = self.virtuals[at];
-            if operand.is_def() {
-                if overlaps_reads && self.outlasts_reads(value) {
-                    self.lock(self.values[value].register);
-                }
-                if !self.is_read(value) {
-                    self.release(value);
-                }
+        for at in 0..self.writes.len() {
+            let (value, operand) = self.writes[at];
+            if operand.flags.contains(RegFlags::EARLY_CLOBBER) {
+                self.lock(self.values[value].register);
+            }
+            if !self.reads.contains(&value) {
+                self.release(value);
             }
         }
         Ok(())
     }
 
-    fn is_read(&self, value: VReg) -> bool {
-        self.virtuals.iter().any(|&(other, operand)| other == value && operand.reads())
+    /// Keeps the results out of the physical registers that the instruction writes. A result that is early or tied
+    /// overlaps the sources, so it also stays out of those that are read.
+    fn reserve_physicals(&mut self) -> Result<()> {
+        let outlasts_reads = |(value, operand): &(VReg, RegOperand)| {
+            operand.flags.contains(RegFlags::EARLY_CLOBBER) || self.reads.contains(value)
+        };
+        let overlaps_reads = self.writes.iter().any(outlasts_reads);
+        for at in 0..self.physicals.len() {
+            let (register, operand) = self.physicals[at];
+            if operand.is_def() || overlaps_reads && operand.reads() {
+                self.clear(register)?;
+                self.lock(register);
+            }
+        }
+        Ok(())
     }
 
-    fn outlasts_reads(&self, value: VReg) -> bool {
-        let is_early = |operand: RegOperand| operand.flags.contains(RegFlags::EARLY_CLOBBER);
-        self.virtuals.iter().any(|&(other, operand)| other == value && (operand.reads() || is_early(operand)))
-    }
-
+    #[inline]
     fn allocate_reads(&mut self, inst: Inst) -> Result<()> {
         for at in 0..self.physicals.len() {
             let (register, operand) = self.physicals[at];
@@ -277,18 +290,15 @@ impl<'a> Allocator<'a> {
                 self.hand_over(register, Holder::Physical);
             }
         }
-        for at in 0..self.virtuals.len() {
-            let (value, operand) = self.virtuals[at];
-            if operand.reads() {
-                self.lock(self.values[value].register);
-            }
+        if self.reads.len() > 1 {
+            (0..self.reads.len()).for_each(|at| self.lock(self.values[self.reads[at]].register));
         }
-        for at in 0..self.virtuals.len() {
-            let (value, operand) = self.virtuals[at];
-            if operand.reads() {
-                self.place(value, inst)?;
-            } else if !operand.is_def() && self.function[value].assignment == PhysReg::NONE {
-                let class = self.function[value].class;
+        for at in 0..self.reads.len() {
+            self.place(self.reads[at], inst)?;
+        }
+        for &value in &self.undefined {
+            let VRegData { class, assignment } = self.function[value];
+            if assignment == PhysReg::NONE {
                 let any = self.allocatable.order(class).first();
                 self.function[value].assignment =
                     *any.ok_or_else(|| out_of_registers(self.function, self.env, inst, class))?;
@@ -301,13 +311,12 @@ impl<'a> Allocator<'a> {
     #[inline]
     fn place(&mut self, value: VReg, inst: Inst) -> Result<()> {
         if self.values[value].register == PhysReg::NONE {
-            let register = self.choose(value, inst)?;
+            let register = self.find_free(value, inst).map_or_else(|| self.make_room(value, inst), Ok)?;
             note!(self.env, "{} takes {} at {}", show_reg(self.env, value), show_reg(self.env, register), {
                 show(self.function, self.env, inst)
             });
-            self.clear(register)?;
-            self.hand_over(register, Holder::Virtual(value));
-            self.lock(register);
+            let state = UnitState { holder: Holder::Virtual(value), locked_at: self.step };
+            self.target.units(register).for_each(|unit| self.units[unit] = state);
             self.values[value].register = register;
             self.resident.push(value);
         }
@@ -315,23 +324,33 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
-    fn choose(&self, value: VReg, inst: Inst) -> Result<PhysReg> {
+    #[inline]
+    fn find_free(&self, value: VReg, inst: Inst) -> Option<PhysReg> {
         let class = self.function[value].class;
-        let usable = |register: PhysReg, may_displace: bool| {
-            self.target.units(register).map(|unit| self.units[unit]).all(|unit| {
-                unit.locked_at != self.step
-                    && (unit.holder == Holder::Free || may_displace && unit.holder != Holder::Physical)
-            })
-        };
-        let hints = [self.copy_partner(value, inst), Some(self.values[value].hint)];
-        let hints = hints.into_iter().flatten().filter(|&hint| self.allocatable.allows(class, hint));
-        let order = || self.allocatable.order(class).iter().copied();
-        // The oldest resident is the one whose next read is furthest away.
+        let is_free = |&register: &PhysReg| self.can_take(register, |holder| holder == Holder::Free);
+        let suits = |hint: &PhysReg| *hint != PhysReg::NONE && self.allocatable.allows(class, *hint) && is_free(hint);
+        (self.copy_partner(value, inst).filter(suits))
+            .or_else(|| Some(self.values[value].hint).filter(suits))
+            .or_else(|| self.allocatable.order(class).iter().copied().find(is_free))
+    }
+
+    /// Empties a register. The oldest resident is the one whose next read is furthest away.
+    #[cold]
+    fn make_room(&mut self, value: VReg, inst: Inst) -> Result<PhysReg> {
+        let class = self.function[value].class;
         let taken = self.resident.iter().filter_map(|&other| self.target.view(self.values[other].register, class));
         let taken = taken.filter(|&register| self.allocatable.allows(class, register));
-        (hints.chain(order()).find(|&register| usable(register, false)))
-            .or_else(|| taken.chain(order()).find(|&register| usable(register, true)))
-            .ok_or_else(|| out_of_registers(self.function, self.env, inst, class))
+        let register = (taken.chain(self.allocatable.order(class).iter().copied()))
+            .find(|&register| self.can_take(register, |holder| holder != Holder::Physical))
+            .ok_or_else(|| out_of_registers(self.function, self.env, inst, class))?;
+        self.clear(register).map(|()| register)
+    }
+
+    #[inline]
+    fn can_take(&self, register: PhysReg, yields: impl Fn(Holder) -> bool) -> bool {
+        self.target
+            .units(register)
+            .all(|unit| self.units[unit].locked_at != self.step && yields(self.units[unit].holder))
     }
 
     /// The register for `value` that would leave a copy with nothing to do.
@@ -346,8 +365,12 @@ impl<'a> Allocator<'a> {
         }
     }
 
+    #[inline]
     fn store_if_needed(&mut self, value: VReg, inst: Inst) -> Result<()> {
         let state = &mut self.values[value];
+        if !state.is_global && !state.needs_store {
+            return Ok(());
+        }
         let opcode = self.function[inst].opcode;
         let block = Some(self.function.block_of(inst));
         let is_live_out = state.is_global && std::mem::replace(&mut state.stored_in, block) != block;
@@ -390,7 +413,12 @@ impl<'a> Allocator<'a> {
     fn release(&mut self, value: VReg) {
         let register = std::mem::take(&mut self.values[value].register);
         self.hand_over(register, Holder::Free);
-        self.resident.retain(|&other| other != value);
+        if let Some(at) = self.resident.iter().rposition(|&other| other == value) {
+            if at + 1 < self.resident.len() {
+                self.resident.copy_within(at + 1.., at);
+            }
+            self.resident.pop();
+        }
     }
 
     #[inline]

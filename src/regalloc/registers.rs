@@ -1,9 +1,10 @@
 //! The physical registers that one function may be given.
 
-use crate::description::{ClassId, Description, MaskId, PhysReg, RegSet};
+use crate::description::{ClassId, Description, MaskId, PhysReg, RegSet, UnitSet};
 use crate::mir::{Env, Function, Inst};
 use crate::mir_text::show;
 use crate::support::{Diagnostic, IndexVec, Slice};
+use smallvec::SmallVec;
 
 pub(super) struct Allocatable<'t> {
     target: &'t Description,
@@ -12,6 +13,8 @@ pub(super) struct Allocatable<'t> {
     preserves: MaskId,
     orders: IndexVec<ClassId, Option<Slice>>,
     pool: Vec<PhysReg>,
+    /// Those of the classes in `orders`.
+    units: UnitSet,
 }
 
 impl<'t> Allocatable<'t> {
@@ -23,6 +26,7 @@ impl<'t> Allocatable<'t> {
             preserves: target.conventions[usize::from(function.options.convention)].preserves,
             orders: IndexVec::filled(target.classes.len(), None),
             pool: Vec::with_capacity(64),
+            units: UnitSet::default(),
         };
         for register in function.vregs.iter() {
             if allocatable.orders[register.class].is_none() {
@@ -34,13 +38,13 @@ impl<'t> Allocatable<'t> {
 
     fn add_class(&mut self, class: ClassId) {
         let (target, start) = (self.target, self.pool.len());
-        for is_saved in [false, true] {
-            for &register in &target[class].registers {
-                if !self.reserved.contains(register) && self.is_callee_saved(register) == is_saved {
-                    self.pool.push(register);
-                }
-            }
+        let mut saved = SmallVec::<[PhysReg; 32]>::new();
+        for &register in target[class].registers.iter().filter(|&&register| !self.reserved.contains(register)) {
+            let is_saved = target[self.preserves].preserved.contains(register);
+            if is_saved { saved.push(register) } else { self.pool.push(register) }
         }
+        self.pool.extend_from_slice(&saved);
+        self.units.union(&target[class].units);
         self.orders[class] = Some(Slice::since(&self.pool, start));
     }
 
@@ -53,6 +57,12 @@ impl<'t> Allocatable<'t> {
     #[inline]
     pub fn allows(&self, class: ClassId, register: PhysReg) -> bool {
         self.target[class].members.contains(register) && !self.reserved.contains(register)
+    }
+
+    /// Whether a physical operand can be in the way of any virtual register.
+    #[inline]
+    pub fn competes(&self, register: PhysReg) -> bool {
+        !self.reserved.contains(register) && self.target.units(register).any(|unit| self.units.contains(unit))
     }
 
     #[inline]

@@ -22,6 +22,28 @@ pub(super) fn forget_virtual_registers(function: &mut Function) {
 /// Applies `VRegData::assignment`, and removes the instruction if that leaves a copy with nothing to do.
 #[inline]
 pub(super) fn rewrite_instruction(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
+    let (operands, vregs) = function.operands_and_vregs_mut(inst);
+    let mut are_all_plain = true;
+    for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
+        let Some(register) = operand.reg.virt() else { continue };
+        if operand.sub == SubIndex::WHOLE && vregs[register].assignment != PhysReg::NONE {
+            operand.reg = vregs[register].assignment.into();
+            operand.flags |= RegFlags::RENAMABLE;
+        } else {
+            are_all_plain = false;
+        }
+    }
+    if !are_all_plain {
+        rewrite_parts(function, env, inst)?;
+    }
+    if function[inst].opcode == Opcode::COPY {
+        remove_if_idle(function, env, inst);
+    }
+    Ok(())
+}
+
+/// The operands that name a sub-register, or a register that has no assignment.
+fn rewrite_parts(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
     let mut wholes = SmallVec::<[Operand; 2]>::new();
     for at in 0..function.operands(inst).len() {
         let Operand::Reg(operand) = function.operands(inst)[at] else { continue };
@@ -48,9 +70,6 @@ pub(super) fn rewrite_instruction(function: &mut Function, env: &Env, inst: Inst
     }
     for whole in wholes {
         function.push_operand(inst, whole);
-    }
-    if function[inst].opcode == Opcode::COPY {
-        remove_if_idle(function, env, inst);
     }
     Ok(())
 }

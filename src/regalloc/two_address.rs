@@ -6,7 +6,9 @@
 use super::commute::Commutation;
 use crate::analysis::Analyses;
 use crate::description::{Kind, Opcode, SubIndex};
-use crate::mir::{At, Block, Changed, Env, Function, Inst, Operand, Properties, RegFlags, RegOperand, VReg, note};
+use crate::mir::{
+    At, Block, Changed, Env, Function, Inst, Level, Operand, Properties, RegFlags, RegOperand, VReg, note,
+};
 use crate::mir_text::show;
 use crate::support::{IndexVec, Result};
 use smallvec::SmallVec;
@@ -73,8 +75,11 @@ fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, deaths: &mu
     let Some(commutation) = Commutation::of(function, env.target, inst) else { return };
     let Some((tied, other)) = commutation.sources(function, inst) else { return };
     let writes = |source: RegOperand| function.operands(inst)[0].as_reg().is_some_and(|d| d.reg == source.reg);
-    let deaths = deaths.get_or_insert_with(|| Deaths::new(function));
-    if writes(tied) || !writes(other) && (deaths.dies_at(tied, inst) || !deaths.dies_at(other, inst)) {
+    let mut saves_copy = || {
+        let deaths = deaths.get_or_insert_with(|| Deaths::new(function));
+        !deaths.dies_at(tied, inst) && deaths.dies_at(other, inst)
+    };
+    if writes(tied) || !(writes(other) || function.options.level != Level::None && saves_copy()) {
         return;
     }
     note!(env, "commuting {}: only its other source ends here", show(function, env, inst));

@@ -6,10 +6,18 @@ use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 /// Grows on insertion; sets of up to 256 members need no allocation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct BitSet<I> {
     words: SmallVec<[u64; 4]>,
     index: PhantomData<fn(I)>,
+}
+
+/// `SmallVec`'s own `clone` goes an element at a time.
+impl<I> Clone for BitSet<I> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { words: SmallVec::from_slice(&self.words), index: PhantomData }
+    }
 }
 
 impl<I> Default for BitSet<I> {
@@ -28,10 +36,12 @@ impl<I: Idx> BitSet<I> {
     #[inline]
     pub fn insert(&mut self, id: I) -> bool {
         let (word, bit) = (id.index() / 64, 1 << (id.index() % 64));
-        self.grow(word + 1);
-        let is_new = self.words[word] & bit == 0;
-        self.words[word] |= bit;
-        is_new
+        let Some(bits) = self.words.get_mut(word) else {
+            self.grow(word + 1);
+            self.words[word] = bit;
+            return true;
+        };
+        std::mem::replace(bits, *bits | bit) & bit == 0
     }
 
     #[inline]

@@ -17,7 +17,7 @@ pub(super) struct Format {
 }
 
 /// Encoders match on `&'static str`. Each spelling is kept once, however many descriptions a process loads.
-pub(crate) fn lasting(text: &str) -> &'static str {
+fn lasting(text: &str) -> &'static str {
     static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
     let word = kept.get(text).copied().unwrap_or_else(|| String::from(text).leak());

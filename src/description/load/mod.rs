@@ -26,8 +26,6 @@ mod tests;
 mod tree;
 mod words;
 
-pub(super) use encoding::lasting;
-
 use super::{DefineId, Description, RegSet, RuleId};
 use crate::support::{Diagnostic, IndexVec, Result, Source};
 use lexer::Token;

@@ -143,7 +143,9 @@ impl Loader<'_> {
             self.untyped_registers.union(&members);
         }
         let (name_text, place) = (self.text(name).into(), name.place());
-        let class = Class { name: name_text, place, types, bits, registers, members, requires, ..Class::default() };
+        let units = registers.iter().flat_map(|&register| self.target.units(register)).collect();
+        let class =
+            Class { name: name_text, place, types, bits, registers, members, units, requires, ..Class::default() };
         let id = self.target.classes.push(class);
         self.relate_class(id);
         self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Register(id))

@@ -145,7 +145,7 @@ impl Parser<'_> {
     /// Also says whether the operation is to be kept, which a pure hint is not.
     #[inline]
     fn any_operation(&mut self, result_type: Type) -> Result<(Operation, bool)> {
-        let (at, opcode) = (self.input.at, self.input.word());
+        let (at, opcode) = (self.input.at, self.input.opcode());
         if self.input.peek() == b':' {
             return Err(self.missing_terminator(at));
         }

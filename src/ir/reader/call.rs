@@ -261,8 +261,8 @@ fn is_at_attribute(input: Cursor) -> bool {
     };
     match input.peek_word() {
         b"" => input.peek() == b'"' && !input.is_at_label(),
-        b"br" | b"store" | b"call" | b"tail" | b"ret" => false,
-        word => is_known(word) && !input.is_at_label(),
+        b"br" | b"store" | b"call" | b"tail" | b"ret" | b"switch" | b"unreachable" => false,
+        word => !input.is_at_label() && is_known(word),
     }
 }
 

@@ -284,7 +284,8 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn assemble(&mut self, operation: Operation, base: usize, block: BlockId, at: usize) -> Instruction {
         let Operation { op, ty, flags } = operation;
-        let operands = Slice::append(&mut self.body.operands, self.scratch.stack.drain(base..));
+        let operands = Slice::append(&mut self.body.operands, self.scratch.stack[base..].iter().copied());
+        self.scratch.stack.truncate(base);
         Instruction { op, ty, flags, block, uses: 0, offset: at as u32, operands }
     }
 }

@@ -83,8 +83,14 @@ impl<'a> Cursor<'a> {
     }
 
     fn skip_blanks(&mut self, mut at: usize) {
+        // The next instruction of a block, as LLVM prints it.
+        if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..]) = self.text.get(at..) {
+            self.at = at + 3;
+            return;
+        }
         loop {
             match self.byte(at) {
+                b' ' if self.text[at..].starts_with(b"        ") => at += 8,
                 b' ' | b'\n' | b'\t' | b'\r' => at += 1,
                 b';' => at = self.end_of_comment(at),
                 b'/' if self.byte(at + 1) == b'*' => at = self.end_of_comment(at),
@@ -160,6 +166,16 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn word(&mut self) -> &'a [u8] {
         let word = self.peek_word();
+        self.pass(word);
+        word
+    }
+
+    /// Like `word`, but knows the commonest opcodes at a glance.
+    #[inline(always)]
+    pub fn opcode(&mut self) -> &'a [u8] {
+        let rest = &self.text[self.at..];
+        let known = [&b"load "[..], b"store ", b"getelementptr "].into_iter().find(|known| rest.starts_with(known));
+        let word = known.map_or_else(|| self.peek_word(), |known| &known[..known.len() - 1]);
         self.pass(word);
         word
     }

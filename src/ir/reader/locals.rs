@@ -98,7 +98,9 @@ impl Locals {
         match slot {
             Slot::Numbered(number) if (number as usize) < self.numbered.len() => self.numbered[number as usize] = local,
             Slot::Numbered(number) => {
-                self.numbered.resize(number as usize, Local::Undefined);
+                if number as usize > self.numbered.len() {
+                    self.numbered.resize(number as usize, Local::Undefined);
+                }
                 self.numbered.push(local);
             }
             Slot::Named(index) => self.named[index as usize] = local,
@@ -120,7 +122,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `%name`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mention(&mut self) -> Result<Mention> {
         let (at, mut after) = (self.input.at, self.input);
         let slot = match after.small_number(at + 1) {
@@ -170,7 +172,7 @@ impl<'a> Parser<'a> {
         self.defined_value(mention, ty)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn defined_value(&self, mention: Mention, expected: Type) -> Result<Value> {
         let at = mention.at as usize;
         match self.scratch.locals.get(mention.slot) {

@@ -232,6 +232,9 @@ impl Parser<'_> {
 
     #[inline]
     fn access_align(&mut self, ty: Type, atomic: bool) -> Result<Align> {
+        if let Some(align) = self.input.small_alignment() {
+            return Ok(align);
+        }
         if self.input.more() {
             self.input.expect_word(b"align")?;
             return self.input.alignment();

@@ -96,7 +96,14 @@ impl Parser<'_> {
             };
             allowed.contains(flag).then_some(flag)
         };
-        std::iter::from_fn(|| self.input.keyword(meaning)).collect()
+        let mut flags = Flags::empty();
+        // Most often a type comes next.
+        while !matches!(self.input.text[self.input.at..], [b'%' | b'p' | b'v', ..] | [b'i', b'0'..=b'9', ..])
+            && let Some(flag) = self.input.keyword(meaning)
+        {
+            flags |= flag;
+        }
+        flags
     }
 
     /// Reads the parenthesis that opens a constant expression.

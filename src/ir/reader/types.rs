@@ -36,6 +36,15 @@ impl Cursor<'_> {
         Ok(Some(space))
     }
 
+    /// Reads `, align N` in one step, if it is spelled as usual and `N` is one digit.
+    #[inline]
+    pub fn small_alignment(&mut self) -> Option<Align> {
+        let [digit @ b'1'..=b'8', b'\n' | b',', ..] = *self.text[self.at..].strip_prefix(b", align ")? else {
+            return None;
+        };
+        Align::new((digit - b'0').into()).inspect(|_| self.move_to(self.at + 9))
+    }
+
     /// Reads the number after `align`.
     #[inline]
     pub fn alignment(&mut self) -> Result<Align> {
@@ -46,15 +55,17 @@ impl Cursor<'_> {
 
 impl Parser<'_> {
     /// Any type. Of a function type it reads only the result, and leaves the `(`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn any_type(&mut self) -> Result<Type> {
         // Most types are one of these, followed by a comma or a local.
         let (ty, length) = match self.input.text[self.input.at..] {
-            [b'p', b't', b'r', b' ', b'%' | b'@', ..] => (Type::Ptr(0), 4),
+            [b'p', b't', b'r', b' ', b'%' | b'@' | b'n', ..] => (Type::Ptr(0), 4),
             [b'p', b't', b'r', b',', ..] => (Type::Ptr(0), 3),
-            [b'i', b'3', b'2', b' ', b'%' | b'0'..=b'9', ..] => (Type::Int(32), 4),
+            [b'i', b'3', b'2', b' ', b'%' | b'@' | b'n' | b'0'..=b'9', ..] => (Type::Int(32), 4),
             [b'i', b'3', b'2', b',', ..] => (Type::Int(32), 3),
-            [b'i', b'6', b'4', b' ', b'%' | b'0'..=b'9', ..] => (Type::Int(64), 4),
+            [b'i', b'6', b'4', b' ', b'%' | b'@' | b'n' | b'0'..=b'9', ..] => (Type::Int(64), 4),
+            [b'i', b'6', b'4', b',', ..] => (Type::Int(64), 3),
+            [b'i', b'8', b' ', b'%' | b'0'..=b'9', ..] => (Type::Int(8), 3),
             [b'i', b'8', b',', ..] => (Type::Int(8), 2),
             [b'i', b'1', b' ', b'%', ..] => (Type::BOOL, 3),
             _ => return self.type_by_word(),

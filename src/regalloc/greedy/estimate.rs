@@ -39,7 +39,10 @@ impl Estimator {
     pub fn estimate(&mut self, allocator: &Allocator, graph: &Graph, batch: &[PhysReg]) -> [f32; BATCH] {
         let mut marked = SmallVec::<[(Unit, u16); 32]>::new();
         for (at, &register) in batch.iter().enumerate() {
-            allocator.target.units(register).for_each(|unit| marked.push((unit, 1 << at)));
+            // Without lanes, nearly all that takes a part of a register takes its lowest.
+            let units =
+                allocator.target.units(register).take(if allocator.target.tracks_lanes { usize::MAX } else { 1 });
+            units.for_each(|unit| marked.push((unit, 1 << at)));
         }
         let all = u16::MAX >> (BATCH - batch.len());
         let segments = graph.links.iter().map(|link| Segment { start: link.start, end: link.end });

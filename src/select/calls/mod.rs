@@ -319,15 +319,20 @@ impl<'a> Builder<'a> {
         result_pointer: Option<Value>,
     ) -> SmallVec<[(Value, Option<SizeAndAlignment>); 8]> {
         let mut all: SmallVec<_> = result_pointer.into_iter().map(|pointer| (pointer, None)).collect();
+        let mut parts = Values::new();
         for (&(passed, value), &route) in call.arguments.iter().zip(&plan.routes) {
-            let mut parts = Values::new();
+            parts.clear();
             self.take_apart(&self.convention(call.convention).arguments, (passed, route), value, &mut parts);
-            all.extend(parts.into_iter().map(|part| (part, self.travelling(passed, route).copy)));
+            parts.iter().for_each(|&part| all.push((part, self.travelling(passed, route).copy)));
         }
         all
     }
 
+    /// A call that needs no stack has no brackets.
     fn bracket(&mut self, op: Op, stack: u64) {
+        if stack == 0 {
+            return;
+        }
         let size = stack.next_multiple_of(self.target.frame.alignment.into());
         self.place(Operation::new(op, Ty::VOID, &[]).with(Detail::Number(size as i64)), Placement::Effect);
     }
@@ -368,9 +373,6 @@ impl<'a> Builder<'a> {
             self.load(self.pointer, at)
         };
         let mirrored = plan.mirrored.iter().map(read_back).collect();
-        if is_dynamic {
-            self.bracket(Op::CallStart, 0);
-        }
         (saved, mirrored)
     }
 

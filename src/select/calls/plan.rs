@@ -83,6 +83,9 @@ impl Plan {
 
 /// The type that a value travels as: an integer is widened to the narrowest that has registers.
 pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
+    if lists.iter().any(|list| list.types.contains(&ty)) {
+        return ty;
+    }
     let listed = lists.iter().flat_map(|list| &list.types).copied();
     listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
 }
@@ -126,6 +129,11 @@ impl Builder<'_> {
     }
 
     fn place_one(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], passed: Passed) {
+        let next = self.free_registers(&plan.used, registers_for(lists, passed.ty)).next();
+        if let Some(register) = next.filter(|_| self.is_plain(passed)) {
+            plan.routes.push(Route::AsItIs);
+            return self.take_register(plan, register, passed.ty);
+        }
         let route = self.route(convention, lists, &plan.used, passed);
         plan.routes.push(route);
         if !passed.ty.is_scalar_int()
@@ -250,6 +258,25 @@ impl Builder<'_> {
         }
     }
 
+    #[inline]
+    fn take_register(&self, plan: &mut Plan, register: PhysReg, ty: Ty) {
+        plan.used.units.extend(self.target.units(register));
+        let view = self.legality.class(ty).and_then(|class| self.target.view(register, class));
+        plan.homes.push((Home::Register(view.unwrap_or(register)), ty));
+    }
+
+    /// Whether it is a pointer or a legal integer no wider, as most arguments are.
+    #[inline]
+    fn is_plain(&self, Passed { ty, copy, .. }: Passed) -> bool {
+        ty.is_scalar_int() && ty <= self.pointer && copy.is_none() && self.is_legal(ty)
+    }
+
+    /// Whether its one home takes it unchanged.
+    #[inline]
+    fn travels_whole(&self, lists: &[RegisterList], passed: Passed, route: Route) -> bool {
+        route == Route::AsItIs && self.is_plain(passed) && !registers_for(lists, passed.ty).is_empty()
+    }
+
     /// Places the `count` parts of one number: all in registers or all on the stack, unless they may straddle the two.
     fn place_number(&self, plan: &mut Plan, convention: &Convention, registers: &[PhysReg], ty: Ty, count: usize) {
         let mut chosen: SmallVec<[PhysReg; 4]> = self.free_registers(&plan.used, registers).take(count).collect();
@@ -257,9 +284,7 @@ impl Builder<'_> {
             chosen.clear();
         }
         for &register in &chosen {
-            plan.used.units.extend(self.target.units(register));
-            let view = self.legality.class(ty).and_then(|class| self.target.view(register, class));
-            plan.homes.push((Home::Register(view.unwrap_or(register)), ty));
+            self.take_register(plan, register, ty);
         }
         for at in chosen.len()..count {
             let alignment = if at == 0 { self.natural_alignment(Ty::int(ty.bits() * count as u32)) } else { 1 };
@@ -276,6 +301,7 @@ impl Builder<'_> {
         out: &mut Values,
     ) {
         let value = match route {
+            _ if self.travels_whole(lists, passed, route) => return out.push(value),
             Route::AsItIs => value,
             Route::AsInteger => self.convert(Op::Bitcast, passed.ty.as_int(), value),
             Route::ByAddress => self.copy_to_temporary(passed, value),
@@ -321,6 +347,9 @@ impl Builder<'_> {
         (passed, route): (Passed, Route),
         found: &mut impl Iterator<Item = Value>,
     ) -> Value {
+        if self.travels_whole(lists, passed, route) {
+            return found.next().unwrap_or(Value::NONE);
+        }
         if let Route::Stacked(_) = route {
             return self.hooks.pop_result(self, passed.ty);
         }

@@ -8,7 +8,7 @@ use crate::select::matching::{Bindings, Matcher, Shortlists, describe_operation,
 use rustc_hash::FxHashMap;
 
 /// All that decides whether an operation is selectable whatever its arguments are.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Signature {
     op: Op,
     cond: Option<Cond>,
@@ -16,6 +16,16 @@ struct Signature {
     narrow: Ty,
     /// The type of the first argument, or of what it compares.
     source: Ty,
+}
+
+impl std::hash::Hash for Signature {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        let kinds = (self.op as u64) << 8 | self.cond.map_or(0, |cond| cond as u64);
+        hasher.write_u64(
+            u64::from(self.ty.code() ^ self.narrow.code() << 8) << 32 ^ u64::from(self.source.code()) << 16 ^ kinds,
+        );
+    }
 }
 
 /// What holds for one set of features. It is kept from function to function.
@@ -28,6 +38,7 @@ pub(in crate::select) struct Legality {
     pub widest_int: Ty,
     pub shortlists: Shortlists,
     always_selectable: FxHashMap<Signature, bool>,
+    bindings: Bindings,
 }
 
 impl Legality {
@@ -148,9 +159,11 @@ impl Builder<'_> {
             return true;
         }
         let node = self.graph.float(operation);
-        let is_covered = Matcher::plain(self.env, self.graph, self.legality, &mut Bindings::default())
-            .best_rule(node, None)
-            .is_some();
+        let mut bindings = std::mem::take(&mut self.legality.bindings);
+        let is_covered =
+            Matcher::plain(self.env, self.graph, self.legality, &mut bindings).best_rule(node, None).is_some();
+        bindings.clear();
+        self.legality.bindings = bindings;
         self.graph.nodes.truncate(node.0 as usize);
         is_covered
     }

@@ -3,9 +3,10 @@
 //! A sum is taken apart, whichever block it is in, when that saves computing it. That never adds an instruction.
 
 use super::Walk;
-use super::matcher::{Binding, Bindings, is_local};
-use crate::description::{AddressMode, Composite, CompositeId, Kind, Op};
-use crate::mir::{Made, Operand};
+use super::matcher::{Binding, is_local};
+use super::shortlist::admits;
+use crate::description::{AddressMode, Composite, CompositeId, Kind, Op, RuleId};
+use crate::mir::Operand;
 use crate::select::graph::{Detail, Placement, Value};
 use crate::support::Result;
 
@@ -23,38 +24,41 @@ struct Terms {
 }
 
 impl Walk<'_> {
-    /// Writes the fields of `composite` for `address` into the start of `fields`.
-    pub(super) fn address(&mut self, composite: CompositeId, address: Value, fields: &mut [Binding]) -> Result<()> {
-        let by_rule = |walk: &mut Self, bindings: &mut Bindings| -> Result<bool> {
-            let Some(rule) = walk.matcher(bindings).best_rule(address, Some(composite)) else { return Ok(false) };
-            let mut made = Made::new();
-            walk.resolve(rule, bindings, 0)?;
-            let operands = walk.cook_composite(rule, bindings, 0, &mut made);
-            walk.annotate(&made, bindings);
-            fields.iter_mut().zip(operands).for_each(|(field, operand)| *field = Binding::Operand(operand));
-            Ok(true)
-        };
-        if self.with_bindings(by_rule)? {
+    /// Binds the fields of `composite` for `address`, from slot `first` on.
+    pub(super) fn address(&mut self, id: CompositeId, address: Value, first: usize) -> Result<()> {
+        let composite = &self.target[id];
+        if self.may_have_rule(composite, address) && self.address_by_rule(id, address, first)? {
             return Ok(());
         }
-        let composite = &self.target[composite];
         let mode = composite.address.as_ref().expect("other composites are bound while matching");
         let whole = Terms { base: Some(address), ..Terms::default() };
         let terms = self.add_term(composite, mode, Terms::default(), address, MAX_DEPTH);
         let terms = terms
             .filter(|terms| terms.base.is_some() || mode.index.is_some() || terms.symbol.is_some())
             .unwrap_or(whole);
-        let mut set =
-            |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = Binding::Operand(operand));
-        set(Some(mode.base), terms.base.map_or(Ok(Operand::NO_REG), |base| self.base(base))?);
-        set(mode.index, terms.index.map_or(Ok(Operand::NO_REG), |(index, _)| self.demand(index))?);
-        set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));
+        let base = terms.base.map_or(Ok(Operand::NO_REG), |base| self.base(base))?;
+        let index = terms.index.map_or(Ok(Operand::NO_REG), |(index, _)| self.demand(index))?;
         let offset = match terms.symbol.and_then(|symbol| self.leaf(symbol)) {
             Some(Operand::Symbol { symbol, offset, .. }) => Operand::symbol(symbol, offset + terms.offset as i32),
             _ => Operand::Imm(terms.offset),
         };
+        let fields = &mut self.buffers.bindings.slots[first..];
+        let mut set =
+            |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = Binding::Operand(operand));
+        set(Some(mode.base), base);
+        set(mode.index, index);
+        set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));
         set(Some(mode.offset), offset);
         Ok(())
+    }
+
+    /// Most addresses are told from the few rules of their composite by their operator alone.
+    #[inline]
+    fn may_have_rule(&self, composite: &Composite, address: Value) -> bool {
+        let node = &self.graph[address];
+        let may_match =
+            |&id: &RuleId| admits(self.target, &self.target[id], self.target[id].pattern, (node.op, node.ty));
+        composite.rules.iter().any(may_match)
     }
 
     fn base(&mut self, base: Value) -> Result<Operand> {

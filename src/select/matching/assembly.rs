@@ -15,8 +15,10 @@ impl Walk<'_> {
 
     pub(super) fn fill_assembly_address(&mut self, composite: CompositeId, first: u32, address: Value) -> Result<()> {
         let fields = &self.target[composite].fields;
-        let mut bindings = vec![Binding::Operand(Operand::NO_REG); fields.len()];
-        self.address(composite, address, &mut bindings)?;
+        let start = self.buffers.bindings.slots.len();
+        self.buffers.bindings.slots.resize(start + fields.len(), Binding::Operand(Operand::NO_REG));
+        self.address(composite, address, start)?;
+        let bindings = self.buffers.bindings.slots.split_off(start);
         for ((at, field), binding) in (first as usize..).zip(fields).zip(bindings) {
             let Binding::Operand(operand) = binding else { unreachable!("an address is made of operands") };
             if let (Kind::Register(class), Some(register)) =

@@ -5,71 +5,67 @@
 
 use super::Walk;
 use super::explain::{describe_operation, nearest_rules};
-use super::matcher::{Binding, Bindings, Matcher, slot_count};
-use crate::description::{Input, Kind, MAX_SLOTS, Opcode, RuleId, Traits};
+use super::matcher::{Binding, Mark, Match, Matcher};
+use crate::description::{CompositeId, Input, Kind, MAX_SLOTS, Opcode, RuleId, Traits};
 use crate::mir::{Access, Cook, Inst, Made, MemoryOperand, Object, Operand, Reg, Slots};
 use crate::select::graph::{Detail, Value};
 use crate::support::Result;
-use smallvec::SmallVec;
 
-impl<'a> Walk<'a> {
+impl Walk<'_> {
     #[inline]
-    pub(super) fn matcher<'m>(&'m self, bindings: &'m mut Bindings) -> Matcher<'m> {
-        Matcher::plain(self.env, self.graph, self.legality, bindings).folding(&self.buffers.usage)
-    }
-
-    #[inline]
-    pub(super) fn with_bindings<T>(&mut self, work: impl FnOnce(&mut Self, &mut Bindings) -> T) -> T {
-        let mut bindings = self.buffers.bindings.pop().unwrap_or_default();
-        let result = work(self, &mut bindings);
-        bindings.slots.clear();
-        bindings.accesses.clear();
-        self.buffers.bindings.push(bindings);
-        result
+    fn best_rule(&mut self, value: Value, composite: Option<CompositeId>) -> Option<Match> {
+        let matcher = Matcher::plain(self.env, self.graph, self.legality, &mut self.buffers.bindings);
+        matcher.folding(&self.buffers.usage).best_rule(value, composite)
     }
 
     pub(super) fn select_by_rule(&mut self, value: Value, result: Reg) -> Result<()> {
         if self.env.log.is_explaining.get() {
             self.explain(value);
         }
-        self.with_bindings(|walk, bindings| walk.match_and_emit(value, result, bindings))
-    }
-
-    fn match_and_emit(&mut self, value: Value, result: Reg, bindings: &mut Bindings) -> Result<()> {
-        let Some(rule) = self.matcher(bindings).best_rule(value, None) else {
-            let operation = &self.graph[value];
-            let message = format!("{} cannot select `{}`", self.target.name, describe_operation(self.graph, operation));
-            return Err(nearest_rules(
-                self.target,
-                self.function.options.features,
-                operation,
-                self.env.error_at(self.origin, message),
-            ));
-        };
-        self.resolve(rule, bindings, 0)?;
+        let mark = self.buffers.bindings.mark();
+        let Some(found) = self.best_rule(value, None) else { return Err(self.no_rule(value)) };
+        self.resolve(found)?;
         let (mut slots, mut made) = ([None; MAX_SLOTS], Made::new());
-        self.fill_slots(rule, bindings, 0, &mut slots, &mut made);
-        self.cook_root(rule, &mut slots, result, &mut made);
-        self.annotate(&made, bindings);
+        self.fill_slots(found, &mut slots, &mut made);
+        self.cook_root(found.rule, &mut slots, result, &mut made);
+        self.finish(&made, mark);
         if let Detail::Transfer(at) = self.graph[value].detail {
             self.add_transfer(at as usize, &made);
         }
         Ok(())
     }
 
+    #[cold]
+    fn no_rule(&self, value: Value) -> crate::support::Diagnostic {
+        let operation = &self.graph[value];
+        let message = format!("{} cannot select `{}`", self.target.name, describe_operation(self.graph, operation));
+        nearest_rules(self.target, self.function.options.features, operation, self.env.error_at(self.origin, message))
+    }
+
+    /// Binds the fields of an address, from slot `first` on, if one of its composite's rules matches.
+    #[inline]
+    pub(super) fn address_by_rule(&mut self, composite: CompositeId, address: Value, first: usize) -> Result<bool> {
+        let mark = self.buffers.bindings.mark();
+        let Some(found) = self.best_rule(address, Some(composite)) else { return Ok(false) };
+        let mut made = Made::new();
+        self.resolve(found)?;
+        self.cook_composite(found, first, &mut made);
+        self.finish(&made, mark);
+        Ok(true)
+    }
+
     /// Replaces each value that the rule has bound by its operands.
-    pub(super) fn resolve(&mut self, rule: RuleId, bindings: &mut Bindings, start: usize) -> Result<()> {
-        for variable in &self.target[rule].variables {
-            let at = start + usize::from(variable.slot);
-            match (bindings.slots[at], variable.kind) {
-                (Binding::Nested(nested, start), _) => self.resolve(nested, bindings, start)?,
-                (Binding::Value(address), Kind::Composite(composite)) => {
-                    self.address(composite, address, &mut bindings.slots[at..])?
-                }
+    fn resolve(&mut self, found: Match) -> Result<()> {
+        for variable in &self.target[found.rule].variables {
+            let at = found.start as usize + usize::from(variable.slot);
+            match (self.buffers.bindings.slots[at], variable.kind) {
+                (Binding::Nested(nested), _) => self.resolve(nested)?,
+                (Binding::Value(address), Kind::Composite(composite)) => self.address(composite, address, at)?,
                 (Binding::Value(value), kind) => {
                     let leaf =
                         if matches!(kind, Kind::Symbol | Kind::Frame | Kind::Block) { self.leaf(value) } else { None };
-                    bindings.slots[at] = Binding::Operand(leaf.map_or_else(|| self.demand(value), Ok)?);
+                    let operand = leaf.map_or_else(|| self.demand(value), Ok)?;
+                    self.buffers.bindings.slots[at] = Binding::Operand(operand);
                 }
                 (Binding::Operand(_), _) => {}
             }
@@ -78,34 +74,26 @@ impl<'a> Walk<'a> {
     }
 
     /// Runs the recipes of a resolved rule's composite operands, and fills the rule's own slots.
-    fn fill_slots(&mut self, rule: RuleId, bindings: &mut Bindings, start: usize, slots: &mut Slots, made: &mut Made) {
-        for (at, slot) in (start..).zip(&mut slots[..slot_count(self.target, &self.target[rule])]) {
-            if let Binding::Nested(nested, nested_start) = bindings.slots[at] {
-                for (field, operand) in
-                    self.cook_composite(nested, bindings, nested_start, made).into_iter().enumerate()
-                {
-                    bindings.slots[at + field] = Binding::Operand(operand);
-                }
+    #[inline]
+    fn fill_slots(&mut self, found: Match, slots: &mut Slots, made: &mut Made) {
+        for (at, slot) in (found.start as usize..).zip(&mut slots[..found.slots.into()]) {
+            if let Binding::Nested(nested) = self.buffers.bindings.slots[at] {
+                self.cook_composite(nested, at, made);
             }
-            *slot = if let Binding::Operand(operand) = bindings.slots[at] { Some(operand) } else { None };
+            *slot = Some(self.buffers.bindings.operand(at));
         }
     }
 
-    /// The fields of a composite operand, by a resolved rule of it.
-    pub(super) fn cook_composite(
-        &mut self,
-        rule: RuleId,
-        bindings: &mut Bindings,
-        start: usize,
-        made: &mut Made,
-    ) -> SmallVec<[Operand; 5]> {
-        let (recipe, mut slots) = (&self.target[rule].recipe, [None; MAX_SLOTS]);
-        self.fill_slots(rule, bindings, start, &mut slots, made);
-        let mut cook = Cook::new(self.function, self.target, self.at, self.origin);
+    /// Binds the fields of a composite operand, from slot `first` on, by a resolved rule of it.
+    #[inline(never)]
+    fn cook_composite(&mut self, found: Match, first: usize, made: &mut Made) {
+        let (recipe, mut slots) = (&self.target[found.rule].recipe, [None; MAX_SLOTS]);
+        self.fill_slots(found, &mut slots, made);
+        let mut cook = Cook::new(self.function, self.target, self.at, self.origin, made);
         recipe.steps.iter().for_each(|step| cook.step(step, &mut slots));
-        let fields = recipe.results.iter().map(|&field| cook.operand(field, &slots)).collect();
-        made.extend(cook.made);
-        fields
+        for (field, &source) in self.buffers.bindings.slots[first..].iter_mut().zip(&recipe.results) {
+            *field = Binding::Operand(cook.operand(source, &slots));
+        }
     }
 
     fn cook_root(&mut self, rule: RuleId, slots: &mut Slots, result: Reg, made: &mut Made) {
@@ -129,42 +117,42 @@ impl<'a> Walk<'a> {
         if let (Some(Input::Slot(slot)), true) = (output, is_direct) {
             slots[usize::from(slot)] = Some(Operand::read(result));
         }
-        let mut cook = Cook::new(self.function, target, self.at, self.origin);
+        let mut cook = Cook::new(self.function, target, self.at, self.origin, made);
         recipe.steps.iter().for_each(|step| cook.step(step, slots));
         if let Some(output) = output.filter(|_| !is_direct) {
             let value = cook.operand(output, slots);
             cook.emit(Opcode::COPY, &[Operand::def(result), value]);
         }
-        made.extend(cook.made);
     }
 
-    /// Gives memory operands to the instructions that access memory. A load that the pattern did not ask for fetches a
-    /// symbol's address.
-    pub(super) fn annotate(&mut self, made: &[Inst], bindings: &Bindings) {
+    /// Gives memory operands to the instructions that access memory, and drops the match that began at `mark`.
+    #[inline]
+    fn finish(&mut self, made: &[Inst], mark: Mark) {
         for &inst in made {
-            let info = &self.target[self.function[inst].opcode];
-            if !info.is(Traits::LOADS | Traits::STORES) {
-                continue;
+            let traits = self.target[self.function[inst].opcode].traits;
+            if traits.intersects(Traits::LOADS | Traits::STORES) {
+                self.annotate(inst, traits, mark);
             }
-            let is_done_here = |access: &MemoryOperand| {
-                access.access.contains(Access::LOAD) && info.is(Traits::LOADS)
-                    || access.access.contains(Access::STORE) && info.is(Traits::STORES)
-            };
-            let covered = bindings.accesses.iter().filter_map(|&node| self.graph.access(&self.graph[node]));
-            let mut accesses: SmallVec<[MemoryOperand; 2]> = covered.filter(is_done_here).collect();
-            let names_symbol =
-                || self.function.operands(inst).iter().any(|operand| matches!(operand, Operand::Symbol { .. }));
-            if bindings.accesses.is_empty()
-                && !info.is(Traits::STORES | Traits::CALL | Traits::ORDERED)
-                && names_symbol()
+        }
+        self.buffers.bindings.go_back(mark);
+    }
+
+    /// A load that the pattern did not ask for fetches a symbol's address.
+    fn annotate(&mut self, inst: Inst, traits: Traits, mark: Mark) {
+        let covered = &self.buffers.bindings.accesses[mark.accesses as usize..];
+        for access in covered.iter().filter_map(|&node| self.graph.access(&self.graph[node])) {
+            if access.access.contains(Access::LOAD) && traits.contains(Traits::LOADS)
+                || access.access.contains(Access::STORE) && traits.contains(Traits::STORES)
             {
-                accesses.push(MemoryOperand::constant(
-                    Object::Got,
-                    self.target.pointer.bytes(),
-                    self.target.pointer.bytes(),
-                ));
+                self.function.push_memory(inst, access);
             }
-            self.function.set_memory(inst, &accesses);
+        }
+        if covered.is_empty()
+            && !traits.intersects(Traits::STORES | Traits::CALL | Traits::ORDERED)
+            && self.function.operands(inst).iter().any(|operand| matches!(operand, Operand::Symbol { .. }))
+        {
+            let bytes = self.target.pointer.bytes();
+            self.function.push_memory(inst, MemoryOperand::constant(Object::Got, bytes, bytes));
         }
     }
 

@@ -77,9 +77,10 @@ impl Walk<'_> {
         let line = self.env.module.source.position(self.origin.0).0;
         note!(self.env, "v{} = {} (input line {line})", value.0, describe_operation(self.graph, &self.graph[value]));
         let mut bindings = super::Bindings::default();
-        let mut matcher = self.matcher(&mut bindings);
+        let mut matcher =
+            super::Matcher::plain(self.env, self.graph, self.legality, &mut bindings).folding(&self.buffers.usage);
         for &rule in super::shortlist::all_rules(self.target, self.graph, value, None) {
-            if matcher.matches_root(rule, value) {
+            if matcher.match_root(rule, value).is_some() {
                 return note!(self.env, "  won     {}", cite(self.target, rule));
             }
             note!(self.env, "  failed  {}\n            {}", cite(self.target, rule), self.reason(matcher.mismatch));

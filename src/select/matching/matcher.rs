@@ -1,13 +1,13 @@
 //! Matches rules' patterns against nodes, deciding what may fold into its user.
 //!
+//! A failed test exchanges the sides of the nearest operator around it that commutes, so no rule is written twice.
 //! A pure node folds if it has no other user, and a load only if, besides, no effect lies between it and the root.
 
 use super::explain::Mismatch;
+use super::program::{Name, Program, Test, Want};
 use super::shortlist::Shortlists;
 use super::usage::Usage;
-use crate::description::{
-    CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Question, Rule, RuleId, Scope, Slot, Ty,
-};
+use crate::description::{CompositeId, Cond, Description, Features, Kind, Op, Question, RuleId, Scope, Slot, Ty};
 use crate::mir::{Env, Operand, Symbol};
 use crate::select::builder::low_bits;
 use crate::select::graph::{Detail, Graph, Placement, Value};
@@ -17,25 +17,68 @@ use crate::select::legalise::Legality;
 pub(super) enum Binding {
     Value(Value),
     Operand(Operand),
-    /// A composite operand: the rule that matched, and where its own bindings start.
-    Nested(RuleId, usize),
+    /// A composite operand.
+    Nested(Match),
 }
 
-/// The bindings of a rule that matched, by slot from 0, followed by those of the rules nested in it.
+/// A rule that matched, and where in `Bindings::slots` its variables are.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::select) struct Match {
+    pub(super) rule: RuleId,
+    pub(super) start: u32,
+    pub(super) slots: u8,
+}
+
+/// Stacks that all matches share. Matches nest, as a constant is selected while its user is.
 #[derive(Default)]
 pub(in crate::select) struct Bindings {
     pub(super) slots: Vec<Binding>,
-    /// The loads and stores that the pattern covers.
+    /// The loads and stores that the patterns cover.
     pub(super) accesses: Vec<Value>,
+    visits: Vec<Visit>,
 }
 
-/// One rule being matched.
+/// The heights of `Bindings::slots` and `Bindings::accesses`.
 #[derive(Clone, Copy)]
-struct Attempt<'a> {
-    rule: &'a Rule,
-    start: usize,
-    /// One bit for each slot.
-    bound: u32,
+pub(super) struct Mark {
+    slots: u32,
+    pub accesses: u32,
+}
+
+impl Bindings {
+    pub fn clear(&mut self) {
+        self.go_back(Mark { slots: 0, accesses: 0 });
+    }
+
+    #[inline]
+    pub(super) fn mark(&self) -> Mark {
+        Mark { slots: self.slots.len() as u32, accesses: self.accesses.len() as u32 }
+    }
+
+    /// Of a slot that has been resolved.
+    #[inline]
+    pub(super) fn operand(&self, slot: usize) -> Operand {
+        if let Binding::Operand(operand) = self.slots[slot] { operand } else { Operand::NO_REG }
+    }
+
+    #[inline]
+    pub(super) fn go_back(&mut self, mark: Mark) {
+        self.slots.truncate(mark.slots as usize);
+        self.accesses.truncate(mark.accesses as usize);
+    }
+}
+
+/// A node whose operator has matched.
+#[derive(Clone, Copy)]
+struct Visit {
+    node: Value,
+    args: [Value; 3],
+    path: Path,
+    is_swapped: bool,
+    /// The tests of its arguments.
+    first: u16,
+    end: u16,
+    mark: Mark,
 }
 
 /// What lies between the root and a node.
@@ -59,6 +102,8 @@ pub(in crate::select) struct Matcher<'a> {
     /// Without it, only floating nodes fold.
     usage: Option<&'a Usage>,
     root: Value,
+    /// The accesses before this one belong to other roots.
+    first_access: usize,
     shortlists: &'a Shortlists,
     bindings: &'a mut Bindings,
     /// Why the last match failed.
@@ -79,14 +124,6 @@ pub(in crate::select) fn is_local(env: &Env, features: Features, symbol: Symbol)
     }
 }
 
-/// The slots that a rule's variables take.
-pub(super) fn slot_count(target: &Description, rule: &Rule) -> usize {
-    rule.variables.last().map_or(0, |last| {
-        usize::from(last.slot)
-            + if let Kind::Composite(composite) = last.kind { target[composite].fields.len().max(1) } else { 1 }
-    })
-}
-
 impl<'a> Matcher<'a> {
     #[inline]
     pub fn plain(env: &'a Env<'a>, graph: &'a Graph, legality: &'a Legality, bindings: &'a mut Bindings) -> Self {
@@ -99,6 +136,7 @@ impl<'a> Matcher<'a> {
             shortlists,
             usage: None,
             root: Value::NONE,
+            first_access: bindings.accesses.len(),
             bindings,
             mismatch: Mismatch::Features,
         }
@@ -111,74 +149,146 @@ impl<'a> Matcher<'a> {
 
     /// The first rule that matches, of the node's own or of a composite operand's.
     #[inline]
-    pub fn best_rule(&mut self, root: Value, composite: Option<CompositeId>) -> Option<RuleId> {
+    pub fn best_rule(&mut self, root: Value, composite: Option<CompositeId>) -> Option<Match> {
         if let (Detail::Rule(rule), None) = (self.graph[root].detail, composite) {
-            return self.matches_root(rule, root).then_some(rule);
+            return self.match_root(rule, root);
         }
         self.root = root;
         self.first_match(root, composite, Path::ROOT)
     }
 
-    fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<RuleId> {
-        let shortlists = self.shortlists;
-        let positions = shortlists.find(self.target, self.features, self.graph, value, composite).range();
-        positions.map(|position| shortlists.rule(position)).find(|&rule| self.matches_rule(rule, value, path))
+    #[inline]
+    fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<Match> {
+        let programs = self.shortlists.find(self.target, self.features, self.graph, value, composite);
+        for program in programs.iter() {
+            if let found @ Some(_) = self.match_rule(program, value, path) {
+                return found;
+            }
+        }
+        None
     }
 
     /// Tries one rule, shortlisted or not.
-    pub(super) fn matches_root(&mut self, rule: RuleId, root: Value) -> bool {
-        self.root = root;
-        (self.target[rule].recipe.requires.is_met(self.features) || self.fail(Mismatch::Features))
-            && self.matches_rule(rule, root, Path::ROOT)
+    pub(super) fn match_root(&mut self, rule: RuleId, root: Value) -> Option<Match> {
+        (self.root, self.mismatch) = (root, Mismatch::Features);
+        self.target[rule].recipe.requires.is_met(self.features).then_some(())?;
+        self.match_rule(&Program::new(self.target, rule), root, Path::ROOT)
+    }
+
+    fn match_rule(&mut self, program: &Program, value: Value, path: Path) -> Option<Match> {
+        let (mark, base) = (self.bindings.mark(), self.bindings.visits.len());
+        let start = mark.slots as usize;
+        self.bindings.slots.resize(start + program.slots, Binding::Operand(Operand::NO_REG));
+        let args = [value, Value::NONE, Value::NONE];
+        self.bindings.visits.push(Visit { node: Value::NONE, args, path, is_swapped: true, first: 0, end: 0, mark });
+        let outcome = self.run(&program.tests, start, base).and_then(|()| {
+            let holds = |guard| self.target.evaluate(guard, &Guard(self, start)).is_some_and(|truth| truth != 0);
+            if program.guard.is_none_or(holds) { Ok(()) } else { Err(Mismatch::Guard) }
+        });
+        self.bindings.visits.truncate(base);
+        if let Err(mismatch) = outcome {
+            self.mismatch = mismatch;
+            self.bindings.go_back(mark);
+            return None;
+        }
+        Some(Match { rule: program.rule, start: mark.slots, slots: program.slots as u8 })
+    }
+
+    /// The rule's slots begin at `start` and its visits at `base`. The error is the first reason met.
+    #[inline]
+    fn run(&mut self, tests: &[Test], start: usize, base: usize) -> Result<(), Mismatch> {
+        let (mut at, mut first_reason) = (0, None);
+        while let Some(test) = tests.get(at) {
+            at += 1;
+            if let Err(mismatch) = self.test(test, at as u16, start, base) {
+                let reason = *first_reason.get_or_insert(mismatch);
+                at = self.swap_sides(at as u16 - 1, base).ok_or(reason)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Exchanges the arguments of the innermost operator around a failed test that allows it, and has not had them
+    /// exchanged yet. Returns the test to go on from.
+    fn swap_sides(&mut self, failed: u16, base: usize) -> Option<usize> {
+        while self.bindings.visits.len() > base {
+            let visit = self.bindings.visits.last_mut()?;
+            let node = &self.graph[visit.node];
+            let may_swap = || node.op.is_commutative() || node.cond().and_then(Cond::swapped).is_some();
+            if failed < visit.end && !visit.is_swapped && may_swap() {
+                visit.args.swap(0, 1);
+                visit.is_swapped = true;
+                let (mark, first) = (visit.mark, visit.first);
+                self.bindings.go_back(mark);
+                return Some(first.into());
+            }
+            self.bindings.visits.pop();
+        }
+        None
     }
 
     #[inline]
-    fn fail(&mut self, mismatch: Mismatch) -> bool {
-        self.mismatch = mismatch;
-        false
-    }
-
-    fn matches_rule(&mut self, id: RuleId, value: Value, path: Path) -> bool {
-        let rule = &self.target[id];
-        let (start, accesses) = (self.bindings.slots.len(), self.bindings.accesses.len());
-        self.bindings.slots.resize(start + slot_count(self.target, rule), Binding::Operand(Operand::NO_REG));
-        let holds = |matcher: &Self, guard| {
-            matcher.target.evaluate(guard, &Guard(matcher, start)).is_some_and(|truth| truth != 0)
+    fn test(&mut self, test: &Test, next: u16, start: usize, base: usize) -> Result<(), Mismatch> {
+        let parent = &self.bindings.visits[base + usize::from(test.parent)];
+        let (value, path) = (parent.args[usize::from(test.argument)], parent.path);
+        if test.ty != Ty::VOID && test.ty != self.graph[value].ty {
+            return Err(Mismatch::Type(value, test.ty));
+        }
+        let cond = || {
+            let cond = self.graph[parent.node].cond();
+            let seen = if parent.is_swapped { cond.and_then(Cond::swapped) } else { cond };
+            seen.map(|cond| cond as i64).ok_or(Mismatch::Shape(parent.node))
         };
-        let is_match = self.matches(&mut Attempt { rule, start, bound: 0 }, rule.pattern, value, path)
-            && (rule.recipe.guard.is_none_or(|guard| holds(self, guard)) || self.fail(Mismatch::Guard));
-        if !is_match {
-            self.bindings.slots.truncate(start);
-            self.bindings.accesses.truncate(accesses);
+        match test.want {
+            Want::Operator { op, narrow, end } => self.visit(value, path, (op, narrow), next..end),
+            Want::Variable(name, kind) => {
+                let binding = self.binding(kind, value, path)?;
+                self.bind(start, name, binding)
+            }
+            Want::Constant(number) if self.graph.number(value) == Some(number) => Ok(()),
+            Want::Constant(_) => Err(Mismatch::Constant(value)),
+            Want::AnyCond(name) => {
+                let binding = Binding::Operand(Operand::Imm(cond()?));
+                self.bind(start, name, binding)
+            }
+            Want::Cond(wanted) if cond()? == wanted => Ok(()),
+            Want::Cond(_) => Err(Mismatch::Shape(parent.node)),
+            Want::Nothing => Err(Mismatch::Shape(value)),
         }
-        is_match
     }
 
-    fn matches(&mut self, attempt: &mut Attempt, pattern: ExprId, value: Value, path: Path) -> bool {
-        let (expr, node) = (&self.target.exprs.nodes[pattern], &self.graph[value]);
-        if expr.ty != Ty::VOID && expr.ty != node.ty {
-            return self.fail(Mismatch::Type(value, expr.ty));
+    #[inline]
+    fn visit(
+        &mut self,
+        mut value: Value,
+        path: Path,
+        (op, narrow): (Op, Ty),
+        tests: std::ops::Range<u16>,
+    ) -> Result<(), Mismatch> {
+        let mut node = &self.graph[value];
+        if (op, node.op) == (Op::Load, Op::Const) && node.args[0] != Value::NONE {
+            value = node.args[0];
+            node = &self.graph[value];
         }
-        match expr.kind {
-            ExprKind::Const(number) => self.graph.number(value) == Some(number) || self.fail(Mismatch::Constant(value)),
-            ExprKind::Var(slot) => self.matches_variable(attempt, slot, value, path),
-            ExprKind::Op(Op::Load) if node.op == Op::Const && node.args[0] != Value::NONE => {
-                self.matches(attempt, pattern, node.args[0], path)
-            }
-            ExprKind::Op(op) if op == node.op && expr.narrow == node.narrow => match self.fold(value, path) {
-                Some(path) => self.matches_arguments(attempt, self.target.exprs.arguments(pattern), value, path),
-                None => self.fail(Mismatch::Unfoldable(value)),
-            },
-            _ => self.fail(Mismatch::Shape(value)),
+        if (op, narrow) != (node.op, node.narrow) {
+            return Err(Mismatch::Shape(value));
         }
+        let path = self.fold(value, path).ok_or(Mismatch::Unfoldable(value))?;
+        if let Detail::Memory(_) = node.detail {
+            self.bindings.accesses.push(value);
+        }
+        let (mark, first, end) = (self.bindings.mark(), tests.start, tests.end);
+        self.bindings.visits.push(Visit { node: value, args: node.args, path, is_swapped: false, first, end, mark });
+        Ok(())
     }
 
     /// The path on to a node's arguments, if the node may be covered by the root's rule.
+    #[inline]
     fn fold(&self, value: Value, path: Path) -> Option<Path> {
-        let (node, root) = (&self.graph[value], &self.graph[self.root]);
         if path.is_root {
             return Some(Path { is_root: false, ..path });
         }
+        let (node, root) = (&self.graph[value], &self.graph[self.root]);
         let is_only_use = self.usage.is_some_and(|usage| usage[value].count == 1 && usage[value].register.is_none());
         let may_fold = match (node.placement, node.op) {
             // Most vector constants serve loops, and only a load of their own can be hoisted.
@@ -197,72 +307,37 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    fn matches_arguments(&mut self, attempt: &mut Attempt, patterns: &[ExprId], value: Value, path: Path) -> bool {
+    #[inline]
+    fn binding(&mut self, kind: Kind, value: Value, path: Path) -> Result<Binding, Mismatch> {
         let node = &self.graph[value];
-        if let Detail::Memory(_) = node.detail {
-            self.bindings.accesses.push(value);
-        }
-        let (before, slots, accesses) = (*attempt, self.bindings.slots.len(), self.bindings.accesses.len());
-        let ([a, b, c], cond) = (node.args, node.cond());
-        let in_order = |matcher: &mut Self, attempt: &mut Attempt, cond: Option<Cond>, values: [Value; 3]| {
-            cond.is_none_or(|cond| matcher.matches_cond(attempt, patterns[0], cond, value))
-                && (patterns.iter().skip(cond.is_some().into()).zip(values))
-                    .all(|(&pattern, value)| matcher.matches(attempt, pattern, value, path))
-        };
-        if in_order(self, attempt, cond, [a, b, c]) {
-            return true;
-        }
-        *attempt = before;
-        self.bindings.slots.truncate(slots);
-        self.bindings.accesses.truncate(accesses);
-        let (swapped, first_reason) = (cond.and_then(Cond::swapped), self.mismatch);
-        (swapped.is_some() || node.op.is_commutative()) && in_order(self, attempt, swapped, [b, a, c])
-            || self.fail(first_reason)
-    }
-
-    fn matches_cond(&mut self, attempt: &mut Attempt, pattern: ExprId, cond: Cond, comparison: Value) -> bool {
-        match self.target.exprs.nodes[pattern].kind {
-            ExprKind::Var(slot) => self.bind(attempt, slot, Binding::Operand(Operand::Imm(cond as i64))),
-            kind => kind == ExprKind::Const(cond as i64) || self.fail(Mismatch::Shape(comparison)),
-        }
-    }
-
-    fn matches_variable(&mut self, attempt: &mut Attempt, slot: Slot, value: Value, path: Path) -> bool {
-        let node = &self.graph[value];
-        let binding = match attempt.rule.variable(slot).kind {
+        match kind {
             Kind::Immediate(range) => {
                 let range = &self.target[range];
                 let as_written =
                     |number| if range.is_signed { number } else { number & low_bits(node.ty.element_bits()) as i64 };
-                match self.graph.number(value).map(as_written).filter(|&number| range.holds(number)) {
-                    Some(number) => Binding::Operand(Operand::Imm(number)),
-                    None => return self.fail(Mismatch::Constant(value)),
-                }
+                let number = self.graph.number(value).map(as_written).filter(|&number| range.holds(number));
+                number.map(|number| Binding::Operand(Operand::Imm(number))).ok_or(Mismatch::Constant(value))
             }
             Kind::Composite(composite) if self.target[composite].address.is_none() => {
-                let start = self.bindings.slots.len();
-                match self.first_match(value, Some(composite), path) {
-                    Some(rule) => Binding::Nested(rule, start),
-                    None => return self.fail(Mismatch::Composite(value, composite)),
-                }
+                let nested = self.first_match(value, Some(composite), path);
+                nested.map(Binding::Nested).ok_or(Mismatch::Composite(value, composite))
             }
-            Kind::Symbol if node.op != Op::Symbol => return self.fail(Mismatch::Shape(value)),
-            Kind::Frame if node.op != Op::Frame => return self.fail(Mismatch::Shape(value)),
+            Kind::Symbol if node.op != Op::Symbol => Err(Mismatch::Shape(value)),
+            Kind::Frame if node.op != Op::Frame => Err(Mismatch::Shape(value)),
             // A comparison has no register.
-            _ if node.op == Op::Compare => return self.fail(Mismatch::Shape(value)),
-            _ => Binding::Value(value),
-        };
-        self.bind(attempt, slot, binding)
+            _ if node.op == Op::Compare => Err(Mismatch::Shape(value)),
+            _ => Ok(Binding::Value(value)),
+        }
     }
 
-    fn bind(&mut self, attempt: &mut Attempt, slot: Slot, binding: Binding) -> bool {
-        let place = &mut self.bindings.slots[attempt.start + usize::from(slot)];
-        if attempt.bound >> slot & 1 != 0 {
-            return *place == binding || self.fail(Mismatch::Repeat);
+    #[inline]
+    fn bind(&mut self, start: usize, name: Name, binding: Binding) -> Result<(), Mismatch> {
+        let place = &mut self.bindings.slots[start + usize::from(name.slot)];
+        if name.is_repeat && *place != binding {
+            return Err(Mismatch::Repeat);
         }
         *place = binding;
-        attempt.bound |= 1 << slot;
-        true
+        Ok(())
     }
 }
 
@@ -278,7 +353,7 @@ impl Scope for Guard<'_> {
         match *self.0.bindings.slots.get(self.1 + usize::from(slot))? {
             Binding::Operand(operand) => operand.as_imm(),
             Binding::Value(value) => self.0.graph.number(value),
-            Binding::Nested(..) => None,
+            Binding::Nested(_) => None,
         }
     }
 
@@ -303,7 +378,8 @@ impl Scope for Guard<'_> {
             Question::Unsigned => i64::from(node.known.width(node.ty.bits())) <= number,
             Question::Signed => i64::from(node.ty.bits() - u32::from(node.known.signs)) <= number,
             Question::Aligned => {
-                let mut accesses = bindings.accesses.iter().filter_map(|&access| graph.access(&graph[access]));
+                let mut accesses =
+                    bindings.accesses[self.0.first_access..].iter().filter_map(|&node| graph.access(&graph[node]));
                 accesses.all(|access| 1 << access.alignment_log2 >= number)
             }
             Question::Unused => self.0.usage.is_some_and(|usage| usage[self.0.root].count == 0),

@@ -8,6 +8,7 @@ mod assembly;
 mod emit;
 mod explain;
 mod matcher;
+mod program;
 mod shortlist;
 mod usage;
 
@@ -31,8 +32,7 @@ pub(super) struct Buffers {
     operands: Vec<Operand>,
     /// The latest inline assembly.
     assembly: crate::mir::Inst,
-    /// Empty ones to reuse. Matches nest, as a constant is selected while its user is.
-    bindings: Vec<Bindings>,
+    bindings: Bindings,
 }
 
 struct Walk<'a> {

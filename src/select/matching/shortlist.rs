@@ -3,18 +3,21 @@
 //! A node's shape is its operator and type with those of its arguments. Few rules can match a given shape, and a program
 //! has few shapes, so the rules are sifted once for each and a node costs one look-up and a match or two.
 
+use super::program::Program;
 use crate::description::{CompositeId, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
 use crate::select::graph::{Graph, Value};
-use crate::support::Slice;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::rc::Rc;
 
 /// For one set of features.
 #[derive(Default)]
 pub(in crate::select) struct Shortlists {
-    by_shape: RefCell<FxHashMap<(u128, u64), Slice>>,
-    rules: RefCell<Vec<RuleId>>,
+    by_shape: RefCell<FxHashMap<Key, Rc<[Program]>>>,
 }
+
+/// The types of a shape, and its operators with the composite.
+type Key = (u64, u64, u64);
 
 /// The node first, then its arguments.
 type Shape = [(Op, Ty); 4];
@@ -33,7 +36,7 @@ pub(super) fn all_rules<'t>(
 }
 
 impl Shortlists {
-    /// The positions, for `rule`, of the rules that might match, in the order to try them.
+    /// The rules that might match, in the order to try them.
     #[inline]
     pub(super) fn find(
         &self,
@@ -42,27 +45,27 @@ impl Shortlists {
         graph: &Graph,
         value: Value,
         composite: Option<CompositeId>,
-    ) -> Slice {
+    ) -> Rc<[Program]> {
         let [a, b, c] = graph[value].args;
         let shape: Shape = [value, a, b, c].map(|node| (graph[node].op, graph[node].ty));
-        let types = shape.iter().fold(0, |all, (_, ty)| all << 32 | u128::from(ty.code()));
+        let types = |at: usize| u64::from(shape[at].1.code()) << 32 | u64::from(shape[at + 1].1.code());
         let ops =
             shape.iter().fold(composite.map_or(0, |id| u64::from(id.0) + 1), |all, &(op, _)| all << 8 | op as u64);
-        if let Some(&known) = self.by_shape.borrow().get(&(types, ops)) {
-            return known;
+        let key = (types(0), types(2), ops);
+        if let Some(known) = self.by_shape.borrow().get(&key) {
+            return known.clone();
         }
-        let is_possible =
-            |&id: &RuleId| target[id].recipe.requires.is_met(features) && may_match(target, &target[id], shape);
-        let rules = all_rules(target, graph, value, composite).iter().copied().filter(is_possible);
-        let list = Slice::append(&mut self.rules.borrow_mut(), rules);
-        self.by_shape.borrow_mut().insert((types, ops), list);
+        let list = sift(target, features, all_rules(target, graph, value, composite), shape);
+        self.by_shape.borrow_mut().insert(key, list.clone());
         list
     }
+}
 
-    #[inline]
-    pub(super) fn rule(&self, position: usize) -> RuleId {
-        self.rules.borrow()[position]
-    }
+#[cold]
+fn sift(target: &Description, features: Features, rules: &[RuleId], shape: Shape) -> Rc<[Program]> {
+    let is_possible =
+        |&&id: &&RuleId| target[id].recipe.requires.is_met(features) && may_match(target, &target[id], shape);
+    rules.iter().filter(is_possible).map(|&id| Program::new(target, id)).collect()
 }
 
 fn may_match(target: &Description, rule: &Rule, [node, a, b, c]: Shape) -> bool {
@@ -78,7 +81,8 @@ fn may_match(target: &Description, rule: &Rule, [node, a, b, c]: Shape) -> bool 
             || (node.0.is_commutative() || node.0 == Op::Compare) && in_order([b, a, c]))
 }
 
-fn admits(target: &Description, rule: &Rule, pattern: ExprId, (op, ty): (Op, Ty)) -> bool {
+#[inline]
+pub(super) fn admits(target: &Description, rule: &Rule, pattern: ExprId, (op, ty): (Op, Ty)) -> bool {
     let expr = &target.exprs.nodes[pattern];
     (expr.ty == Ty::VOID || expr.ty == ty)
         && match expr.kind {

@@ -25,21 +25,17 @@ pub(in crate::select) struct Usage {
 impl Usage {
     pub fn count(&mut self, graph: &Graph, reachable: &BitSet<Block>) {
         self.uses.reset(graph.nodes.len(), Uses::default());
-        let effects = graph
-            .nodes
-            .entries()
-            .filter(|(_, node)| node.placement == Placement::Effect && reachable.contains(node.block));
-        self.pending.extend(effects.map(|(value, _)| value));
-        while let Some(user) = self.pending.pop() {
-            let node = &graph[user];
-            for input in graph.inputs(user).filter(|input| reachable.contains(input.from)) {
-                self.add_use(graph, input.value, true);
-                self[input.value].feeds_phi = true;
-            }
-            let takes_address =
-                node.op.is_load() || node.op == Op::Store || matches!(node.detail, Detail::AssemblyAddress(..));
-            for (at, &argument) in node.arguments().iter().enumerate() {
-                self.add_use(graph, argument, node.op != Op::Add && !(at == 0 && takes_address));
+        // Arguments are older than their users, but for a few, so one sweep backward meets nearly all in order.
+        for (value, node) in graph.nodes.entries().rev() {
+            let is_needed = match node.placement {
+                Placement::Effect => reachable.contains(node.block),
+                _ => self[value].count > 0,
+            };
+            if is_needed {
+                self.count_arguments(graph, reachable, value, value);
+                while let Some(user) = self.pending.pop() {
+                    self.count_arguments(graph, reachable, user, value);
+                }
             }
         }
         // A sum that is computed in full needs its terms. Terms are older than their sums, so one sweep serves.
@@ -50,11 +46,29 @@ impl Usage {
         }
     }
 
-    fn add_use(&mut self, graph: &Graph, value: Value, escapes: bool) {
+    /// The sweep has come down to `passed`, and will not see a later node that is only now found to be needed.
+    #[inline(always)]
+    fn count_arguments(&mut self, graph: &Graph, reachable: &BitSet<Block>, user: Value, passed: Value) {
+        let node = &graph[user];
+        if node.op == Op::Phi {
+            for input in graph.inputs(user).filter(|input| reachable.contains(input.from)) {
+                self.add_use(graph, input.value, true, passed);
+                self[input.value].feeds_phi = true;
+            }
+        }
+        let takes_address =
+            node.op.is_load() || node.op == Op::Store || matches!(node.detail, Detail::AssemblyAddress(..));
+        for (at, argument) in node.args.into_iter().enumerate().take_while(|&(_, argument)| argument != Value::NONE) {
+            self.add_use(graph, argument, node.op != Op::Add && !(at == 0 && takes_address), passed);
+        }
+    }
+
+    #[inline(always)]
+    fn add_use(&mut self, graph: &Graph, value: Value, escapes: bool, passed: Value) {
         let uses = &mut self.uses[value];
         uses.count += 1;
         uses.escapes |= escapes;
-        if uses.count == 1 && graph[value].placement != Placement::Effect {
+        if value > passed && uses.count == 1 && graph[value].placement != Placement::Effect {
             self.pending.push(value);
         }
     }

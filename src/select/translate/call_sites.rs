@@ -25,10 +25,11 @@ impl Translator<'_> {
         let alignment = parameter.align.map_or(1, |align| align.bytes().min(1 << 30) as u32);
         let copy =
             parameter.flags.contains(ParameterFlags::BYVAL).then(|| (self.types.size(parameter.pointee), alignment));
-        self.leaves_of(parameter.ty)
-            .into_iter()
-            .map(|(ty, _)| Passed { extension, copy, ..Passed::plain(ty) })
-            .collect()
+        let passed = |ty| Passed { extension, copy, ..Passed::plain(ty) };
+        match self.ty(parameter.ty) {
+            Ty::VOID => self.leaves_of(parameter.ty).into_iter().map(|(ty, _)| passed(ty)).collect(),
+            ty => SmallVec::from_buf_and_len([passed(ty); 2], 1),
+        }
     }
 
     pub(super) fn with_call<T>(
@@ -44,8 +45,9 @@ impl Translator<'_> {
             self.flatten(argument, &mut leaves);
             let is_variadic =
                 details.fixed_arguments.is_some_and(|fixed| at >= fixed || self.builder.passes(Passing::BY_POSITION));
-            let passed = self.passed(parameter).into_iter().map(|passed| Passed { is_variadic, ..passed });
-            arguments.extend(passed.zip(leaves));
+            for (&passed, &leaf) in self.passed(parameter).iter().zip(&leaves) {
+                arguments.push((Passed { is_variadic, ..passed }, leaf));
+            }
         }
         let mut callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
         if details.flags.contains(FunctionFlags::NONLAZYBIND) {

@@ -18,7 +18,9 @@
 mod syntax;
 
 use super::Hooks;
-use crate::description::{Argument, CompositeId, Description, Encoding, ModifierId, Opcode, PhysReg};
+use crate::description::{
+    Argument, CompositeId, Description, Encoding, Instruction, ModifierId, Opcode, PhysReg, Slot,
+};
 use crate::emit::{EmitHooks, Fixup, Syntax};
 use crate::mir::Operand;
 use object::elf;
@@ -59,7 +61,7 @@ struct Immediate {
 }
 
 /// An instruction's words with its operands filled in.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Parts {
     size: u8,
     is_locked: bool,
@@ -86,56 +88,107 @@ impl Address {
     }
 }
 
-impl Parts {
-    fn gather(target: &Description, opcode: Opcode, operands: &[Operand]) -> Parts {
-        let info = &target[opcode];
+/// What a word does with its argument.
+#[derive(Clone, Copy)]
+enum Role {
+    Size,
+    Lock,
+    Prefix,
+    Opcode { is_sized: bool },
+    Plus,
+    Reg,
+    Rm,
+    Address,
+    Vex,
+    Immediate { bytes: u8, is_relative: bool },
+    Relaxable,
+}
+
+impl Role {
+    fn of(word: &str) -> Role {
+        let immediate = |bytes, is_relative| Role::Immediate { bytes, is_relative };
+        match word {
+            "size" => Role::Size,
+            "lock" => Role::Lock,
+            "prefix" => Role::Prefix,
+            "opcode" | "sized" => Role::Opcode { is_sized: word == "sized" },
+            "plus" => Role::Plus,
+            "reg" => Role::Reg,
+            "rm" => Role::Rm,
+            "vex" => Role::Vex,
+            "imm" => immediate(0, false),
+            "imm8" => immediate(1, false),
+            "imm16" => immediate(2, false),
+            "imm32" => immediate(4, false),
+            "imm64" => immediate(8, false),
+            "rel8" => immediate(1, true),
+            "rel32" => immediate(4, true),
+            "relaxable" => Role::Relaxable,
+            _ => unreachable!("`{word}` is not a word of x86-64's encodings"),
+        }
+    }
+}
+
+/// An instruction's words, with those that name no operand applied already.
+struct Template {
+    fixed: Parts,
+    open: Vec<(Role, Slot)>,
+}
+
+impl Template {
+    #[cold]
+    fn new(target: &Description, info: &Instruction) -> Template {
         let Encoding::Words(words) = &info.encoding else { unreachable!("the emitter encodes all other kinds") };
-        let mut parts = Parts::default();
+        let mut template = Template { fixed: Parts::default(), open: Vec::new() };
         for &(word, argument) in words {
-            let value = match argument {
-                Some(Argument::Operand(slot)) => operands[usize::from(slot)],
-                Some(Argument::Number(number)) => Operand::Imm(number),
-                None => Operand::Imm(0),
-            };
-            let number = match value {
-                Operand::Imm(number) => number as u32,
-                _ => physical(&value).map_or(0, |register| target[register].number.into()),
-            };
-            let immediate = |bytes, is_relative| Some(Immediate { value, bytes, is_relative });
-            match word {
-                "size" => parts.size = number as u8,
-                "lock" => parts.is_locked = true,
-                "prefix" => parts.prefix = number as u8,
-                "opcode" => parts.opcode = number,
-                "sized" => (parts.opcode, parts.is_sized) = (number, true),
-                "plus" => parts.plus = number as u8,
-                "reg" => parts.reg = number as u8,
-                "rm" => {
-                    let address = info.address.filter(|&(_, first)| argument == Some(Argument::Operand(first)));
-                    parts.rm = address.map_or(Rm::Register(number as u8), |(_, first)| {
-                        Rm::Memory(Address::new(target, &operands[first.into()..]))
-                    });
+            match (Role::of(word), argument.unwrap_or(Argument::Number(0))) {
+                (role, Argument::Number(number)) => template.fixed.apply(target, role, &[Operand::Imm(number)]),
+                (Role::Rm, Argument::Operand(slot)) if info.address.is_some_and(|(_, first)| first == slot) => {
+                    template.open.push((Role::Address, slot));
                 }
-                "vex" => parts.vex = Some(number as u8),
-                "imm" => parts.immediate = immediate(0, false),
-                "imm8" => parts.immediate = immediate(1, false),
-                "imm16" => parts.immediate = immediate(2, false),
-                "imm32" => parts.immediate = immediate(4, false),
-                "imm64" => parts.immediate = immediate(8, false),
-                "rel8" => parts.immediate = immediate(1, true),
-                "rel32" => parts.immediate = immediate(4, true),
-                "relaxable" => parts.is_relaxable = true,
-                _ => unreachable!("`{word}` is not a word of x86-64's encodings"),
-            }
-            // A condition takes all four bits, where a register leaves its highest to the REX prefix.
-            if word == "plus" && matches!(value, Operand::Imm(_)) {
-                parts.opcode += u32::from(std::mem::take(&mut parts.plus));
+                (role, Argument::Operand(slot)) => template.open.push((role, slot)),
             }
         }
+        template
+    }
+}
+
+impl Parts {
+    #[inline]
+    fn gather(target: &Description, opcode: Opcode, operands: &[Operand]) -> Parts {
+        let prepared = target[opcode].prepared.get_or_init(|| Box::new(Template::new(target, &target[opcode])));
+        let template: &Template = prepared.downcast_ref().expect("a target has one encoder");
+        let mut parts = template.fixed;
+        template.open.iter().for_each(|&(role, slot)| parts.apply(target, role, &operands[slot.into()..]));
         if let Some(immediate) = parts.immediate.as_mut().filter(|immediate| immediate.bytes == 0) {
             immediate.bytes = if matches!(parts.size, 8 | 16) { parts.size / 8 } else { 4 };
         }
         parts
+    }
+
+    /// The word's argument is at the start of `operands`.
+    #[inline(always)]
+    fn apply(&mut self, target: &Description, role: Role, operands: &[Operand]) {
+        let value = operands[0];
+        let number = || match value {
+            Operand::Imm(number) => number as u32,
+            _ => physical(&value).map_or(0, |register| target[register].number.into()),
+        };
+        match role {
+            Role::Size => self.size = number() as u8,
+            Role::Lock => self.is_locked = true,
+            Role::Prefix => self.prefix = number() as u8,
+            Role::Opcode { is_sized } => (self.opcode, self.is_sized) = (self.opcode + number(), is_sized),
+            // A condition takes all four bits, where a register leaves its highest to the REX prefix.
+            Role::Plus if matches!(value, Operand::Imm(_)) => self.opcode += number(),
+            Role::Plus => self.plus = number() as u8,
+            Role::Reg => self.reg = number() as u8,
+            Role::Rm => self.rm = Rm::Register(number() as u8),
+            Role::Address => self.rm = Rm::Memory(Address::new(target, operands)),
+            Role::Vex => self.vex = Some(number() as u8),
+            Role::Immediate { bytes, is_relative } => self.immediate = Some(Immediate { value, bytes, is_relative }),
+            Role::Relaxable => self.is_relaxable = true,
+        }
     }
 
     /// The REX prefix, or 0 if none is needed.
@@ -153,7 +206,11 @@ impl Parts {
     }
 
     fn write_prefixes_and_opcode(&self, rex: u8, code: &mut Vec<u8>) {
-        let mut push_unless_zero = |byte: u8| code.extend((byte != 0).then_some(byte));
+        let mut push_unless_zero = |byte: u8| {
+            if byte != 0 {
+                code.push(byte);
+            }
+        };
         if let Rm::Memory(Address { segment: Some(prefix), .. }) = self.rm {
             push_unless_zero(prefix);
         }
@@ -164,7 +221,11 @@ impl Parts {
             code.extend([0xc4, !rex << 5 | map, (rex & 8) << 4 | (!register & 15) << 3 | prefix]);
         } else {
             let (size, lock) = (if self.size == 16 { 0x66 } else { 0 }, if self.is_locked { 0xf0 } else { 0 });
-            [size, lock, self.prefix, rex, first_escape, escape].into_iter().for_each(push_unless_zero);
+            if size | lock | self.prefix | escape == 0 {
+                push_unless_zero(rex);
+            } else {
+                [size, lock, self.prefix, rex, first_escape, escape].into_iter().for_each(push_unless_zero);
+            }
         }
         code.push(opcode - u8::from(self.is_sized && self.size == 8) + (self.plus & 7));
     }
@@ -196,7 +257,7 @@ impl Output<'_> {
             self.fixups.push(Fixup { offset, bytes, to: value, relocation, is_relative: after.is_some(), addend });
         }
         let end = self.code.len() + usize::from(bytes);
-        self.code.extend(value.as_imm().unwrap_or(0).to_le_bytes());
+        self.code.extend_from_slice(&value.as_imm().unwrap_or(0).to_le_bytes());
         self.code.truncate(end);
     }
 

@@ -1,0 +1,106 @@
+//! A rule's pattern as a flat list of tests, in the order in which the matcher meets the pattern's nodes.
+
+use crate::description::{Description, ExprId, ExprKind, Kind, Op, RuleId, Slot, Ty};
+
+pub(super) struct Program {
+    pub rule: RuleId,
+    /// The slots that the rule's variables take.
+    pub slots: usize,
+    pub guard: Option<ExprId>,
+    pub tests: Vec<Test>,
+}
+
+/// A test of one argument of an operator that has matched already.
+pub(super) struct Test {
+    /// Counts the tests that want an operator, from 1. Number 0 has the root as its only argument.
+    pub parent: u16,
+    pub argument: u8,
+    /// `Ty::VOID` takes any type.
+    pub ty: Ty,
+    pub want: Want,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Want {
+    Constant(i64),
+    /// `end` is the first test that is not of the operator's arguments.
+    Operator {
+        op: Op,
+        narrow: Ty,
+        end: u16,
+    },
+    Variable(Name, Kind),
+    /// The parent's condition, in place of an argument.
+    Cond(i64),
+    AnyCond(Name),
+    /// A node of the pattern that nothing matches.
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    pub slot: Slot,
+    /// An earlier test has bound it.
+    pub is_repeat: bool,
+}
+
+struct Flattener<'a> {
+    target: &'a Description,
+    program: Program,
+    operators: u16,
+    /// One bit for each slot.
+    bound: u32,
+}
+
+impl Program {
+    pub fn new(target: &Description, id: RuleId) -> Program {
+        let rule = &target[id];
+        let slots = rule.variables.last().map_or(0, |last| {
+            usize::from(last.slot)
+                + if let Kind::Composite(composite) = last.kind { target[composite].fields.len().max(1) } else { 1 }
+        });
+        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests: Vec::with_capacity(4) };
+        let mut flattener = Flattener { target, program, operators: 0, bound: 0 };
+        flattener.add(rule.pattern, 0, 0);
+        flattener.program
+    }
+}
+
+impl Flattener<'_> {
+    fn add(&mut self, pattern: ExprId, parent: u16, argument: u8) {
+        let (target, at) = (self.target, self.program.tests.len());
+        let expr = &target.exprs.nodes[pattern];
+        let want = match expr.kind {
+            ExprKind::Const(number) => Want::Constant(number),
+            ExprKind::Var(slot) => Want::Variable(self.name(slot), target[self.program.rule].variable(slot).kind),
+            _ => Want::Nothing,
+        };
+        self.program.tests.push(Test { parent, argument, ty: expr.ty, want });
+        if let ExprKind::Op(op) = expr.kind {
+            self.add_arguments(op, target.exprs.arguments(pattern));
+            let end = self.program.tests.len() as u16;
+            self.program.tests[at].want = Want::Operator { op, narrow: expr.narrow, end };
+        }
+    }
+
+    fn add_arguments(&mut self, op: Op, mut patterns: &[ExprId]) {
+        self.operators += 1;
+        let parent = self.operators;
+        if let (Op::Compare, [cond, sides @ ..]) = (op, patterns) {
+            let want = match self.target.exprs.nodes[*cond].kind {
+                ExprKind::Var(slot) => Want::AnyCond(self.name(slot)),
+                ExprKind::Const(cond) => Want::Cond(cond),
+                _ => Want::Nothing,
+            };
+            self.program.tests.push(Test { parent, argument: 0, ty: Ty::VOID, want });
+            patterns = sides;
+        }
+        (0..3).zip(patterns).for_each(|(argument, &pattern)| self.add(pattern, parent, argument));
+    }
+
+    fn name(&mut self, slot: Slot) -> Name {
+        let is_repeat = self.bound >> slot & 1 != 0;
+        self.bound |= 1 << slot;
+        Name { slot, is_repeat }
+    }
+}
