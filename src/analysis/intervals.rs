@@ -48,7 +48,8 @@ pub(crate) struct LiveIntervals {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scope {
     Everything,
-    /// The units, and the registers in a copy or in the instruction after one. Their pieces are not told apart.
+    /// The units that hold no values, such as flags, and the registers in a copy or in the instruction after one.
+    /// Their pieces are not told apart.
     Copied,
     /// The registers from this one on, and no units.
     From(VReg),
@@ -60,9 +61,12 @@ impl LiveIntervals {
         let first = if let Scope::From(first) = scope { Some(first) } else { None };
         let expected = if first.is_some() { 0 } else { 2 * function.inst_count() };
         let mut log = UseLog::new(target.unit_count + function.vregs.len(), expected);
-        let reserved = function.reserved_registers(target);
+        let mut ignored = function.reserved_registers(target);
+        if scope == Scope::Copied {
+            ignored.union(&target.value_registers);
+        }
         let numbering = Numbering::new(function, target, cfg, |inst, point| match first {
-            None => live.record(function, target, (inst, point), &reserved, &mut log),
+            None => live.record(function, target, (inst, point), &ignored, &mut log),
             Some(first) => {
                 for (at, operand) in function.operands(inst).iter().enumerate() {
                     if let Some(operand) = operand.as_reg().filter(|operand| operand.reg >= first.into()) {
@@ -99,7 +103,7 @@ impl LiveIntervals {
         function: &Function,
         target: &Description,
         (inst, point): (Inst, Point),
-        reserved: &RegSet,
+        ignored: &RegSet,
         log: &mut UseLog,
     ) {
         let is_copy = function.as_copy(inst).is_some();
@@ -112,7 +116,7 @@ impl LiveIntervals {
             match *operand {
                 Operand::Reg(operand) => match operand.reg.phys() {
                     None => record_virtual(function, target, (inst, point), (at, operand), copies, log),
-                    Some(register) if !reserved.contains(register) && (operand.is_def() || operand.reads()) => {
+                    Some(register) if !ignored.contains(register) && (operand.is_def() || operand.reads()) => {
                         target.units(register).for_each(|unit| log.add(unit.index(), point, role_of(operand)));
                     }
                     Some(_) => {}

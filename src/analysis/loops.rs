@@ -24,11 +24,16 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
-    pub fn new(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Loops {
+    /// A function without cycles needs no dominators.
+    pub fn new<'a>(function: &Function, cfg: &Cfg, dominators: impl FnOnce() -> &'a Dominators) -> Loops {
         let innermost = IndexVec::filled(function.blocks.len(), None);
         let mut loops = Loops { loops: IndexVec::default(), innermost, blocks: Vec::new() };
-        loops.discover(cfg, dominators);
-        loops.arrange(cfg);
+        let is_reentered =
+            |&block: &Block| cfg.predecessors(block).iter().any(|&from| cfg.position(from) >= cfg.position(block));
+        if cfg.reverse_post_order().iter().any(is_reentered) {
+            loops.discover(cfg, dominators());
+            loops.arrange(cfg);
+        }
         loops
     }
 

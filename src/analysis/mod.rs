@@ -44,7 +44,7 @@ impl Analyses {
     }
 
     pub fn loops(&self, function: &Function) -> &Loops {
-        self.loops.get_or_init(|| Loops::new(function, self.cfg(function), self.dominators(function)))
+        self.loops.get_or_init(|| Loops::new(function, self.cfg(function), || self.dominators(function)))
     }
 
     pub fn frequencies(&self, function: &Function) -> &Frequencies {

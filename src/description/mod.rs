@@ -79,6 +79,8 @@ pub(crate) struct Description {
     pub classes: IndexVec<ClassId, Class>,
     pub masks: IndexVec<MaskId, Mask>,
     pub reserved: RegSet,
+    /// The members of classes that have types. The others, such as flags, never hold a virtual register.
+    pub value_registers: RegSet,
     /// A reserved register that always reads as 0, or `PhysReg::NONE`.
     pub zero: PhysReg,
 

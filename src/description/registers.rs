@@ -37,6 +37,8 @@ pub(crate) struct Register {
     pub dwarf: Option<u16>,
     /// Each unit with the lanes of this register that it holds.
     pub units: Vec<(Unit, Lanes)>,
+    /// A bit for each unit, modulo 64.
+    pub unit_bits: u64,
     /// All sub-registers, direct or not.
     pub subs: SmallVec<[(SubIndex, PhysReg); 4]>,
     /// All super-registers, the narrowest first.
@@ -90,7 +92,12 @@ impl Description {
         self[register].units.iter().map(|&(unit, _)| unit)
     }
 
+    #[inline]
     pub fn overlap(&self, a: PhysReg, b: PhysReg) -> bool {
+        self[a].unit_bits & self[b].unit_bits != 0 && (self.unit_count <= 64 || self.share_a_unit(a, b))
+    }
+
+    fn share_a_unit(&self, a: PhysReg, b: PhysReg) -> bool {
         self.units(a).any(|unit| self.units(b).any(|other| other == unit))
     }
 

@@ -99,7 +99,7 @@ impl Remat {
     pub fn is_harmless_at(&self, target: &Description, live: &LiveIntervals, point: Point) -> bool {
         self.side_writes().filter_map(|written| written.reg.phys()).all(|register| {
             target.units(register).all(|unit| !live.is_unit_live(unit, point))
-                && !target.classes.iter().any(|class| !class.types.is_empty() && class.members.contains(register))
+                && !target.value_registers.contains(register)
         })
     }
 

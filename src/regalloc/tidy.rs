@@ -93,11 +93,13 @@ fn is_removable(function: &Function, env: &Env, reserved: &RegSet, inst: Inst) -
         || is_constant(function, env.target, reserved, inst)
 }
 
-/// Whether something reads a physical register that the instruction at `point` writes.
+/// Whether something may read a physical register that the instruction at `point` writes.
 pub(super) fn writes_live_unit(function: &Function, env: &Env, live: &LiveIntervals, point: Point) -> bool {
     let written = function.registers(live.numbering.inst(point)).filter(|operand| operand.is_def());
-    let mut units = written.filter_map(|operand| operand.reg.phys()).flat_map(|register| env.target.units(register));
-    units.any(|unit| live.is_unit_live(unit, point.next_gap()))
+    written.filter_map(|operand| operand.reg.phys()).any(|register| {
+        env.target.value_registers.contains(register)
+            || env.target.units(register).any(|unit| live.is_unit_live(unit, point.next_gap()))
+    })
 }
 
 /// Gives each piece but the first a register of its own, with the same class and assignment.

@@ -143,9 +143,7 @@ impl Loader<'_> {
             self.untyped_registers.union(&members);
         }
         let (name_text, place) = (self.text(name).into(), name.place());
-        let units = registers.iter().flat_map(|&register| self.target.units(register)).collect();
-        let class =
-            Class { name: name_text, place, types, bits, registers, members, units, requires, ..Class::default() };
+        let class = Class { name: name_text, place, types, bits, registers, members, requires, ..Class::default() };
         let id = self.target.classes.push(class);
         self.relate_class(id);
         self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Register(id))
@@ -202,6 +200,11 @@ impl Loader<'_> {
         for class in target.classes.iter_mut() {
             let has_parts = class.registers.iter().any(|&register| !target.registers[register].subs.is_empty());
             class.lanes = if has_parts { cuts.lanes(0..class.bits) } else { 1 };
+            let units = class.registers.iter().flat_map(|&register| &target.registers[register].units);
+            class.units = units.map(|&(unit, _)| unit).collect();
+            if !class.types.is_empty() {
+                target.value_registers.union(&class.members);
+            }
         }
         for register in target.registers.ids() {
             let mut supers = std::mem::take(&mut target.registers[register].supers);
@@ -268,6 +271,7 @@ fn assign_units(target: &mut Description, cuts: &Cuts) -> Result<(), &'static st
             return Err("a register has more than 64 separate parts");
         }
         target.registers[register].units = own.iter().map(|(unit, bits)| (*unit, cuts.lanes(bits.clone()))).collect();
+        target.registers[register].unit_bits = own.iter().fold(0, |bits, (unit, _)| bits | 1 << (unit.0 % 64));
         extents.push(own);
     }
     Ok(())

@@ -193,6 +193,16 @@ impl Allocator<'_> {
         true
     }
 
+    /// Whether the piece crosses so frequent a call that keeping it in memory there must cost about this much.
+    fn stores_cost_at_least(&self, id: PieceId, cost: f32) -> bool {
+        let crosses_call = |segment: &Segment| {
+            let calls = &self.live.masks[self.live.masks.partition_point(|&(call, _)| call < segment.start)..];
+            let mut within = calls.iter().take_while(|(call, _)| call.clobber() < segment.end);
+            within.any(|&(call, _)| self.frequency(call) >= cost)
+        };
+        self.segments(id).iter().any(crosses_call) && self.store_limit(self.pieces[id].value) >= cost
+    }
+
     /// Splits or spills a piece, and returns true, if that is cheaper than saving `register` in the prologue.
     pub(super) fn avoid_saving(&mut self, id: PieceId, register: PhysReg, splitter: &mut Splitter) -> bool {
         if !self.needs_saving(register) {
@@ -200,7 +210,7 @@ impl Allocator<'_> {
         }
         let debt = std::mem::take(&mut splitter.debt);
         let limit = SAVING_COST.min(MOST_DEBT - debt);
-        if limit < LEAST_DEBT || !self.can_split(id) {
+        if limit < LEAST_DEBT || !self.can_split(id) || self.stores_cost_at_least(id, limit) {
             return false;
         }
         splitter.graph.build(self, id);

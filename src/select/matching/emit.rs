@@ -140,6 +140,10 @@ impl Walk<'_> {
     /// A load that the pattern did not ask for fetches a symbol's address.
     fn annotate(&mut self, inst: Inst, traits: Traits, mark: Mark) {
         let covered = &self.buffers.bindings.accesses[mark.accesses as usize..];
+        // A fence orders accesses, but makes none.
+        if traits.contains(Traits::ORDERED) && self.function.registers(inst).next().is_none() {
+            return;
+        }
         for access in covered.iter().filter_map(|&node| self.graph.access(&self.graph[node])) {
             if access.access.contains(Access::LOAD) && traits.contains(Traits::LOADS)
                 || access.access.contains(Access::STORE) && traits.contains(Traits::STORES)

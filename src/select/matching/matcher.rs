@@ -157,7 +157,6 @@ impl<'a> Matcher<'a> {
         self.first_match(root, composite, Path::ROOT)
     }
 
-    #[inline]
     fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<Match> {
         let programs = self.shortlists.find(self.target, self.features, self.graph, value, composite);
         for program in programs.iter() {
@@ -175,17 +174,20 @@ impl<'a> Matcher<'a> {
         self.match_rule(&Program::new(self.target, rule), root, Path::ROOT)
     }
 
+    #[inline]
     fn match_rule(&mut self, program: &Program, value: Value, path: Path) -> Option<Match> {
-        let (mark, base) = (self.bindings.mark(), self.bindings.visits.len());
+        let mark = self.bindings.mark();
         let start = mark.slots as usize;
         self.bindings.slots.resize(start + program.slots, Binding::Operand(Operand::NO_REG));
-        let args = [value, Value::NONE, Value::NONE];
-        self.bindings.visits.push(Visit { node: Value::NONE, args, path, is_swapped: true, first: 0, end: 0, mark });
-        let outcome = self.run(&program.tests, start, base).and_then(|()| {
-            let holds = |guard| self.target.evaluate(guard, &Guard(self, start)).is_some_and(|truth| truth != 0);
-            if program.guard.is_none_or(holds) { Ok(()) } else { Err(Mismatch::Guard) }
-        });
-        self.bindings.visits.truncate(base);
+        let mut outcome = match program.flat {
+            Some(op) if op == self.graph[value].op => self.run_flat(&program.tests, start, value, path),
+            _ => self.run(&program.tests, start, value, path),
+        };
+        if let (Ok(()), Some(guard)) = (outcome, program.guard)
+            && self.target.evaluate(guard, &Guard(self, start)).is_none_or(|truth| truth == 0)
+        {
+            outcome = Err(Mismatch::Guard);
+        }
         if let Err(mismatch) = outcome {
             self.mismatch = mismatch;
             self.bindings.go_back(mark);
@@ -194,9 +196,38 @@ impl<'a> Matcher<'a> {
         Some(Match { rule: program.rule, start: mark.slots, slots: program.slots as u8 })
     }
 
-    /// The rule's slots begin at `start` and its visits at `base`. The error is the first reason met.
+    /// Most patterns are one operator over different variables, and need no record of where the match has been.
     #[inline]
-    fn run(&mut self, tests: &[Test], start: usize, base: usize) -> Result<(), Mismatch> {
+    fn run_flat(&mut self, tests: &[Test], start: usize, value: Value, path: Path) -> Result<(), Mismatch> {
+        let node = &self.graph[value];
+        self.check_type(&tests[0], value)?;
+        if !matches!(tests[0].want, Want::Operator { narrow, .. } if narrow == node.narrow) {
+            return Err(Mismatch::Shape(value));
+        }
+        let inner = self.fold(value, path).ok_or(Mismatch::Unfoldable(value))?;
+        let mark = self.bindings.mark();
+        if let Detail::Memory(_) = node.detail {
+            self.bindings.accesses.push(value);
+        }
+        for (test, argument) in tests[1..].iter().zip(node.args) {
+            let Want::Variable(name, kind) = test.want else { unreachable!("a flat pattern has only variables") };
+            match self.check_type(test, argument).and_then(|()| self.binding(kind, argument, inner)) {
+                Ok(binding) => self.bindings.slots[start + usize::from(name.slot)] = binding,
+                Err(mismatch) if !node.op.is_commutative() => return Err(mismatch),
+                Err(_) => {
+                    self.bindings.go_back(mark);
+                    return self.run(tests, start, value, path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The rule's slots begin at `start`. The error is the first reason met.
+    #[inline(never)]
+    fn run(&mut self, tests: &[Test], start: usize, value: Value, path: Path) -> Result<(), Mismatch> {
+        let (base, mark, args) = (self.bindings.visits.len(), self.bindings.mark(), [value; 3]);
+        self.bindings.visits.push(Visit { node: Value::NONE, args, path, is_swapped: true, first: 0, end: 0, mark });
         let (mut at, mut first_reason) = (0, None);
         while let Some(test) = tests.get(at) {
             at += 1;
@@ -205,7 +236,17 @@ impl<'a> Matcher<'a> {
                 at = self.swap_sides(at as u16 - 1, base).ok_or(reason)?;
             }
         }
+        self.bindings.visits.truncate(base);
         Ok(())
+    }
+
+    #[inline]
+    fn check_type(&self, test: &Test, value: Value) -> Result<(), Mismatch> {
+        if test.ty == Ty::VOID || test.ty == self.graph[value].ty {
+            Ok(())
+        } else {
+            Err(Mismatch::Type(value, test.ty))
+        }
     }
 
     /// Exchanges the arguments of the innermost operator around a failed test that allows it, and has not had them
@@ -231,9 +272,7 @@ impl<'a> Matcher<'a> {
     fn test(&mut self, test: &Test, next: u16, start: usize, base: usize) -> Result<(), Mismatch> {
         let parent = &self.bindings.visits[base + usize::from(test.parent)];
         let (value, path) = (parent.args[usize::from(test.argument)], parent.path);
-        if test.ty != Ty::VOID && test.ty != self.graph[value].ty {
-            return Err(Mismatch::Type(value, test.ty));
-        }
+        self.check_type(test, value)?;
         let cond = || {
             let cond = self.graph[parent.node].cond();
             let seen = if parent.is_swapped { cond.and_then(Cond::swapped) } else { cond };
@@ -307,7 +346,7 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn binding(&mut self, kind: Kind, value: Value, path: Path) -> Result<Binding, Mismatch> {
         let node = &self.graph[value];
         match kind {

@@ -8,6 +8,8 @@ pub(super) struct Program {
     pub slots: usize,
     pub guard: Option<ExprId>,
     pub tests: Vec<Test>,
+    /// The pattern's only operator, if its arguments are all different variables.
+    pub flat: Option<Op>,
 }
 
 /// A test of one argument of an operator that has matched already.
@@ -59,10 +61,16 @@ impl Program {
             usize::from(last.slot)
                 + if let Kind::Composite(composite) = last.kind { target[composite].fields.len().max(1) } else { 1 }
         });
-        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests: Vec::with_capacity(4) };
+        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests: Vec::with_capacity(4), flat: None };
         let mut flattener = Flattener { target, program, operators: 0, bound: 0 };
         flattener.add(rule.pattern, 0, 0);
-        flattener.program
+        let Flattener { mut program, .. } = flattener;
+        if let [Test { want: Want::Operator { op, .. }, .. }, arguments @ ..] = &program.tests[..]
+            && arguments.iter().all(|test| matches!(test.want, Want::Variable(name, _) if !name.is_repeat))
+        {
+            program.flat = Some(*op);
+        }
+        program
     }
 }
 

@@ -6,7 +6,7 @@
 ; CHECK-NEXT: ; lowr: type=null
 ; CHECK-NEXT: ; lowr: pad.3=catch:1,filter:1:2,filter,cleanup
 ; The phi's input is in place before the call that may unwind.
-; CHECK: ADJCALLSTACKDOWN64
+; CHECK: = COPY killed $edi
 ; CHECK-NEXT: [[STAGE:%[0-9]+]]:gr32 = COPY
 ; CHECK-NEXT: CALL64pcrel32 target-flags(x86-plt) @work
 ; CHECK: bb.3 (landing-pad):

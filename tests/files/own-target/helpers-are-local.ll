@@ -1,6 +1,6 @@
 ; RUN: lowr -mtriple=mips -without=mul,mult,multu,div,divu -verify-machineinstrs %s -o -
 ; RUN(UNKNOWN): not lowr -mtriple=mips -without=sllw %s -o -
-; RUN(STUCK): not lowr -mtriple=mips -without=lw,lwl,lb,lbu %s -o -
+; RUN(STUCK): not lowr -mtriple=mips -without=lw,lwl,lh,lhu,lb,lbu %s -o -
 ; RUN(NEEDED): not lowr -mtriple=mips -disable-pass=prologepilog %s -o -
 ; CHECK-NOT: {{[[:space:]](mul|div)|__divdi3|globl.*lowr}}
 ; CHECK: jal __lowr_sdiv_i64
