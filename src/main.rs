@@ -1,7 +1,9 @@
 //! The `lowr` command.
 
+mod heap;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static HEAP: heap::Heap = heap::Heap;
 
 fn main() -> std::process::ExitCode {
     lowr::main(Vec::new())

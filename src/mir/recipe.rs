@@ -222,7 +222,7 @@ impl<'a> Cook<'a> {
     #[inline]
     fn push_operands(&mut self, step: &Step, infos: &[OperandInfo], slots: &mut Slots) -> Option<()> {
         for (&source, info) in step.operands.iter().zip(infos) {
-            let mut operand = match source {
+            let operand = match source {
                 Input::Slot(slot) => *slots[usize::from(slot)].get_or_insert_with(|| {
                     let class = if let Kind::Register(class) = info.kind { class } else { step.class };
                     Operand::read(self.function.new_vreg(class))
@@ -231,11 +231,14 @@ impl<'a> Cook<'a> {
                 Input::Undef(_) | Input::View(..) => return None,
                 _ => self.operand(source, slots),
             };
-            if let (Operand::Reg(register), Kind::Register(class)) = (operand, info.kind) {
+            self.function.operands.push(operand);
+            let Operand::Reg(register) = operand else { continue };
+            if let Kind::Register(class) = info.kind {
                 (register.reg == Reg::NONE || self.narrow(register, class)).then_some(())?;
             }
-            operand.mark_as(info);
-            self.function.operands.push(operand);
+            if info.is_def || !register.flags.is_empty() {
+                self.function.operands.last_mut()?.mark_as(info);
+            }
         }
         Some(())
     }
