@@ -4,7 +4,7 @@ use crate::description::{Convention, Op, Passing, PhysReg, RegisterList, Ty, Uni
 use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::{Known, Value};
-use crate::select::legalise::{Bulk, Form};
+use crate::select::legalise::{Bulk, Form, is_short};
 use smallvec::SmallVec;
 
 /// One scalar or vector of a signature.
@@ -36,6 +36,8 @@ pub(super) enum Route {
     Boxed(Ty),
     /// A result travels on a stack of registers, under this many earlier ones.
     Stacked(u8),
+    /// Each lane of a vector travels as a scalar would.
+    Lanes,
 }
 
 /// The registers and stack bytes that a signature's arguments take.
@@ -172,6 +174,12 @@ impl Builder<'_> {
         {
             self.refuse(ty, format!("with these target features, {ty} is passed in registers that lowr does not have"));
         }
+        if plan.routes.last() == Some(&Route::Lanes) {
+            let count = plan.routes.len();
+            (0..ty.lanes()).for_each(|_| self.place_one(plan, convention, lists, Passed::plain(ty.element())));
+            plan.routes.truncate(count);
+            return true;
+        }
         let Some(list) = lists.iter().find(|list| list.types.contains(&ty)) else { return false };
         match plan.routes.last() {
             Some(&Route::Stacked(depth)) => {
@@ -196,13 +204,38 @@ impl Builder<'_> {
         list.registers.iter().all(|&register| self.target.reserved.contains(register))
     }
 
-    /// The route of a float, or a vector of them, that no register holds as it is.
+    /// llc's choice for an illegal vector, on a machine that passes vectors in registers. It pads a vector whose length
+    /// is no power of two only if the next power makes exactly one register, or its lanes are short floats that fit
+    /// one. It widens the lanes of a mask only within one register.
+    fn route_vector(&self, lists: &[RegisterList], ty: Ty) -> Option<Route> {
+        lists.iter().flat_map(|list| &list.types).find(|listed| listed.is_vector())?;
+        let has_lanes = |ty| self.form(ty) == Form::Lanes;
+        let is_whole = match self.form(ty) {
+            Form::Mask(inner) => self.is_legal(inner),
+            _ if ty.lanes().is_power_of_two() => !has_lanes(ty.as_int()),
+            _ if is_short(ty.element()) => matches!(self.form(ty.as_int()), Form::Padded(one) if self.is_legal(one)),
+            _ => self.is_legal(ty.as_int().vector(ty.lanes().next_power_of_two())),
+        };
+        match is_whole {
+            true => has_lanes(ty).then_some(Route::AsInteger),
+            false => (ty.element() != Ty::F80).then_some(Route::Lanes),
+        }
+    }
+
+    /// How each lane travels under `Route::Lanes`.
+    fn lane_of(&self, lists: &[RegisterList], vector: Ty) -> (Passed, Route) {
+        let ty = vector.element();
+        let route = if self.is_legal(ty) { None } else { self.route_unheld(lists, &ArgumentsUsed::default(), ty) };
+        (Passed::plain(ty), route.unwrap_or(Route::AsItIs))
+    }
+
+    /// The route of a float or vector that no register holds as it is.
     #[cold]
     fn route_unheld(&self, lists: &[RegisterList], used: &ArgumentsUsed, ty: Ty) -> Option<Route> {
-        let list = lists.iter().find(|list| list.types.contains(&ty.element()))?;
         if ty.is_vector() {
-            return (self.form(ty) == Form::Lanes && self.form(ty.as_int()) != Form::Lanes).then_some(Route::AsInteger);
+            return self.route_vector(lists, ty);
         }
+        let list = lists.iter().find(|list| list.types.contains(&ty))?;
         if self.is_stack(list) {
             let free = self.free_registers(used, &list.registers).count();
             return (free > 0).then_some(Route::Stacked((list.registers.len() - free) as u8));
@@ -232,7 +265,7 @@ impl Builder<'_> {
                 || passes(Passing::SPARE_FLOATS_AS_INTEGERS) && has_no_register());
         match is_integer {
             true => Route::AsInteger,
-            false if ty.is_float() && !self.is_legal(ty) => self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs),
+            false if !ty.is_scalar_int() && !self.is_legal(ty) => self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs),
             false => Route::AsItIs,
         }
     }
@@ -240,7 +273,7 @@ impl Builder<'_> {
     /// What goes to the homes in place of `passed`.
     pub(super) fn travelling(&self, passed: Passed, route: Route) -> Passed {
         match route {
-            Route::AsItIs | Route::Stacked(_) => passed,
+            Route::AsItIs | Route::Stacked(_) | Route::Lanes => passed,
             Route::Boxed(ty) => Passed::plain(ty),
             Route::AsInteger => Passed::plain(passed.ty.as_int()),
             Route::ByAddress => Passed::plain(self.pointer),
@@ -307,6 +340,10 @@ impl Builder<'_> {
             Route::ByAddress => self.copy_to_temporary(passed, value),
             Route::Boxed(ty) => self.put_in_box(ty, value),
             Route::Stacked(earlier) => return self.hooks.push_result(self, value, earlier),
+            Route::Lanes => {
+                let each = self.lane_of(lists, passed.ty);
+                return self.lanes(value).into_iter().for_each(|lane| self.take_apart(lists, each, lane, out));
+            }
         };
         let passed = self.travelling(passed, route);
         let (whole, start) = (self.convert(passed.extension, carrier(lists, passed.ty), value), out.len());
@@ -350,11 +387,18 @@ impl Builder<'_> {
         if self.travels_whole(lists, passed, route) {
             return found.next().unwrap_or(Value::NONE);
         }
-        if let Route::Stacked(_) = route {
-            return self.hooks.pop_result(self, passed.ty);
+        match route {
+            Route::Stacked(_) => self.hooks.pop_result(self, passed.ty),
+            Route::Lanes => {
+                let each = self.lane_of(lists, passed.ty);
+                let lanes: Values = (0..passed.ty.lanes()).map(|_| self.put_together(lists, each, found)).collect();
+                self.build_vector(passed.ty, &lanes)
+            }
+            _ => {
+                let value = self.join_parts(lists, self.travelling(passed, route), found);
+                self.arrive(passed, route, value)
+            }
         }
-        let value = self.join_parts(lists, self.travelling(passed, route), found);
-        self.arrive(passed, route, value)
     }
 
     /// The value of `passed`, from what travelled in its place.
@@ -369,7 +413,7 @@ impl Builder<'_> {
                 let bits = self.convert(Op::Trunc, passed.ty.as_int(), whole);
                 self.convert(Op::Bitcast, passed.ty, bits)
             }
-            Route::ByAddress | Route::AsItIs | Route::Stacked(_) => travelled,
+            Route::ByAddress | Route::AsItIs | Route::Stacked(_) | Route::Lanes => travelled,
         }
     }
 
