@@ -3,7 +3,7 @@
 use crate::compile::{Allocator, Debugging, FileType, Options, PrintChanged};
 use crate::mir::FramePointer;
 use crate::select::View;
-use crate::support::{Diagnostic, Result};
+use crate::support::Result;
 use crate::targets::Target;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -75,7 +75,11 @@ fn code_flags() -> impl IntoIterator<Item = Arg> {
         ),
         value("target-abi", "NAME", "The variant of the calling conventions, such as lp64d"),
         choice("float-abi", &["default", "soft", "hard"], "Whether floats are passed in their own registers"),
-        choice("code-model", &["small", "tiny", "kernel", "medium", "large"], "Only small is supported"),
+        choice(
+            "code-model",
+            &["small", "tiny", "kernel", "medium", "large"],
+            "How far apart code and data may lie [default: small]",
+        ),
         switch("asm-verbose", "Comments in assembly text [default: true]").default_value("true"),
         switch("show-mc-encoding", "Show each instruction's bytes in assembly text"),
         switch("fast-isel", "No effect"),
@@ -209,13 +213,9 @@ pub(super) fn target_options(matches: &ArgMatches) -> Result<Options> {
 pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
     let is_named_mir =
         matches.get_one::<PathBuf>("input").is_some_and(|path| path.extension().is_some_and(|ending| ending == "mir"));
-    if let Some(model) = text(matches, "code-model").filter(|&model| model != "small") {
-        return Err(
-            Diagnostic::error(format!("the code model `{model}` is not supported")).with_note("lowr has only `small`")
-        );
-    }
     Ok(Options {
         abi: text(matches, "target-abi").filter(|name| !name.is_empty()).map(str::to_owned),
+        code_model: text(matches, "code-model").map(str::to_owned),
         has_hard_float_abi: text(matches, "float-abi").filter(|&which| which != "default").map(|which| which == "hard"),
         is_terse: !matches.get_flag("asm-verbose"),
         show_encoding: matches.get_flag("show-mc-encoding"),

@@ -123,7 +123,7 @@ impl<'a> Settler<'a> {
         let processor = if cpu.is_empty() { &options.cpu } else { cpu };
         let features =
             self.target.description.features.resolve(processor, &[list, &options.features], &mut warnings)?;
-        let features = self.with_abi(features)?;
+        let features = self.with_code_model(self.with_abi(features)?)?;
         let features = flags.features.iter().try_fold(features, |all, flag| {
             let feature = self.target.description.features.bit_named(&flag.replace('-', "_"));
             let refusal = || format!("the module flag `{flag}` is not supported on {}", self.target.name());
@@ -137,6 +137,15 @@ impl<'a> Settler<'a> {
         let features = features.with(Features::PIC, is_pic).with(Features::BIG_ENDIAN, self.module.layout.big_endian);
         self.known.insert((cpu, list), features);
         Ok(features)
+    }
+
+    /// Every target has the small model, and has another if it has a feature for it.
+    fn with_code_model(&self, features: Features) -> Result<Features> {
+        let asked = self.options.code_model.as_deref().or(self.module.flags.code_model);
+        let Some(model) = asked.filter(|&model| model != "small") else { return Ok(features) };
+        let feature = self.target.description.features.bit_named(&format!("code_model_{model}"));
+        let refusal = || format!("the code model `{model}` is not supported on {}", self.target.name());
+        feature.map(|feature| features.with(feature, true)).ok_or_else(|| Diagnostic::error(refusal()))
     }
 
     /// Adds the features of the ABI that is named, or else of the usual one among those that `-float-abi` allows.

@@ -55,6 +55,8 @@ pub struct Options {
     pub(crate) without: Vec<String>,
     /// Over the module's `target-abi` flag, with which it must agree.
     pub(crate) abi: Option<String>,
+    /// Over the module's `Code Model` flag.
+    pub(crate) code_model: Option<String>,
     /// Whether floats must be passed in their own registers, or must not.
     pub(crate) has_hard_float_abi: Option<bool>,
     /// No comments in assembly text.

@@ -86,6 +86,7 @@ pub(crate) struct ModuleFlags {
     /// `Debug Info Version` is the one whose metadata lowr reads.
     pub has_debug_info: bool,
     pub target_abi: Option<String>,
+    pub code_model: Option<&'static str>,
     /// The variable that holds the stack protector's value, if it is not to be where the target keeps it.
     pub stack_guard: Option<String>,
     /// Flags that the target honours by a feature of the same name, with `_` for `-`.
@@ -270,6 +271,7 @@ pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str
         SkipRaxSetup,MaxTLSAlign,Large Data Threshold,EnableSplitLTOUnit,ThinLTO,UnifiedLTO,CG Profile,ProfileSummary,\
         Virtual Function Elim,openmp,nosanitize_address,nosanitize_memory,nosanitize_thread,\
         EnableValueProfiling,amdhsa_code_object_version";
+    const CODE_MODELS: &[&str] = &["tiny", "small", "kernel", "medium", "large"];
     const REFUSED_UNLESS_ZERO: &str = "function_return_thunk_extern \
         indirect_branch_cs_prefix kcfi cfguard ehcontguard override-stack-alignment NumRegisterParameters \
         branch-target-enforcement sign-return-address";
@@ -286,8 +288,9 @@ pub(super) fn apply_module_flag(flags: &mut ModuleFlags, name: &str, value: &str
         ("stack-protector-guard-symbol", _) => flags.stack_guard = Some(value.into()),
         ("stack-protector-guard", "tls") => {}
         _ if name.starts_with("stack-protector-guard") => return Class::Refused,
-        // The small model.
-        ("Code Model", "1") => {}
+        ("Code Model", _) if let Some(model) = value.parse().ok().and_then(|at: usize| CODE_MODELS.get(at)) => {
+            flags.code_model = Some(model)
+        }
         ("Code Model", _) => return Class::Refused,
         _ if is_listed(REFUSED_UNLESS_ZERO, name) => {
             return if value == "0" { Class::Harmless } else { Class::Refused };

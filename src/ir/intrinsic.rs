@@ -108,6 +108,10 @@ pub(crate) enum Intrinsic {
     /// `start, end`
     ClearCache,
     AddressOfReturnAddress,
+    /// Has the prologue save every callee-saved register.
+    UnwindInit,
+    /// `offset`, from the caller's stack pointer.
+    CallFrameAddress,
     /// The register's name is padded with zeros.
     ReadRegister([u8; 4]),
     /// `value`

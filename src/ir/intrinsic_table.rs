@@ -158,6 +158,8 @@ static TABLE: &[Entry] = &[
     entry("llvm.ptrmask", Intrinsic::PtrMask, "Q:QJ"),
     entry("llvm.threadlocal.address", Intrinsic::ThreadLocalAddress, "Q:Q"),
     entry("llvm.thread.pointer", Intrinsic::ThreadPointer, "p:"),
+    entry("llvm.eh.unwind.init", Intrinsic::UnwindInit, "v:"),
+    entry("llvm.eh.dwarf.cfa", Intrinsic::CallFrameAddress, "p:i"),
     entry("llvm.eh.typeid.for", Intrinsic::ExceptionTypeId, "i:p"),
     entry("llvm.masked.load", Intrinsic::Masked(Masked::Load), "U:pBU"),
     entry("llvm.masked.gather", Intrinsic::Masked(Masked::Load), "U:qBU"),

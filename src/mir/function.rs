@@ -127,6 +127,8 @@ pub(crate) struct Function {
     pub properties: Properties,
     /// It calls `setjmp` or the like, so stack slots cannot be shared.
     pub exposes_returns_twice: bool,
+    /// Its prologue saves the callee-saved registers whether or not it writes them, for a collector to find.
+    pub saves_every_register: bool,
     /// In bytes, if MIR text asks for more than the IR and the target do.
     pub alignment: u32,
     /// The blocks in output order, the entry first. A block that is not here has been deleted.

@@ -103,6 +103,15 @@ OPAQUE bool keeps_its_stack(int size) {
     return aligned[0] == 10;
 }
 
+#ifdef __x86_64__
+__attribute__((preserve_none))
+#endif
+OPAQUE long careless(long n, int kind) { return fail_on(kind) + pressure(n, 1, 99); }
+OPAQUE long careful(long n, int kind) {
+    long a = n * zero + 5, b = n + zero, c = n ^ zero;
+    try { return careless(a + b, kind) + a * b + c; } catch (int) { return a - b * c; }
+}
+
 namespace std { void (*set_unexpected(void (*)()) noexcept)(); }
 OPAQUE int only_numbers(int kind) throw(int, double) { return fail_on(kind); }
 
@@ -115,6 +124,7 @@ int main() {
     for (int kind = 0; kind < 7; kind++) printf("= %d\n", choose(kind));
     for (int when = 0; when < 13; when++) printf("%ld ", pressure(3 + zero, 1.25, when));
     printf("\n%ld %ld %d\n", joins(3, 4, 0), joins(5, 6, 1), keeps_its_stack(40 + zero));
+    printf("%ld %ld\n", careful(7, 0), careful(8, 1));
     std::set_unexpected([] { throw 99; });
     for (int kind = 0; kind < 4; kind++) {
         try { printf("%d\n", only_numbers(kind)); } catch (int n) { printf("int %d\n", n); } catch (double) { printf("double\n"); }

@@ -45,6 +45,9 @@ impl Printer<'_> {
             entries.always("alignment", function.alignment)?;
         }
         entries.unless_default("exposesReturnsTwice", function.exposes_returns_twice)?;
+        if function.saves_every_register {
+            entries.always("callsUnwindInit", true)?;
+        }
         entries
             .unless_default("tracksRegLiveness", function.marks.as_ref().is_none_or(|marks| marks.tracks_liveness))?;
         for &(key, property) in PROPERTIES {

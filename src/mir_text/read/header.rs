@@ -13,6 +13,7 @@ const INTERPRETED: &[&str] = &[
     "body",
     "alignment",
     "exposesReturnsTwice",
+    "callsUnwindInit",
     "tracksRegLiveness",
     "isSSA",
     "noPhis",
@@ -46,7 +47,6 @@ const POSITIONAL: &[&str] = &["callSites", "calledGlobals"];
 const REFUSED: &[&str] = &[
     "hasWinCFI",
     "callsEHReturn",
-    "callsUnwindInit",
     "hasEHContTarget",
     "hasEHCatchret",
     "hasEHScopes",
@@ -93,6 +93,7 @@ impl Reader<'_> {
         match key {
             "alignment" => self.function.alignment = value.alignment()?,
             "exposesReturnsTwice" => self.function.exposes_returns_twice = value.boolean()?,
+            "callsUnwindInit" => self.function.saves_every_register = value.boolean()?,
             "tracksRegLiveness" => self.marks.tracks_liveness = value.boolean()?,
             "registers" => value.items()?.iter().try_for_each(|item| self.read_register_entry(item))?,
             "liveins" => {

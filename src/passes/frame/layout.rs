@@ -1,8 +1,8 @@
 //! Decides which registers to save and where every stack object goes.
 
 use super::Survey;
-use crate::description::{ActionKind, Description, PhysReg};
-use crate::mir::{Env, Function, Operand, SlotKind, StackSlot};
+use crate::description::{ActionKind, Description, PhysReg, Traits};
+use crate::mir::{Env, Function, Inst, Operand, SlotKind, StackSlot};
 use crate::passes::scavenger::Emergency;
 use crate::support::Result;
 
@@ -43,6 +43,9 @@ impl Layout {
         let entry_depth = if target.frame.return_address_is_pushed { word } else { 0 };
         let mut layout = Layout { word, entry_depth, is_variable: function.has_variable_frame(), ..Layout::default() };
         layout.has_base_pointer = function.uses_base_pointer(target);
+        if layout.has_base_pointer {
+            check_base_pointer(function, env)?;
+        }
         let mut locals = locals_by_density(function, survey);
         let extent = check_size(function, env, survey)?;
         if function.realigns_stack(target) {
@@ -179,6 +182,18 @@ impl Layout {
             round_up(saved, alignment)
         };
     }
+}
+
+fn check_base_pointer(function: &Function, env: &Env) -> Result<()> {
+    let (target, pointer) = (env.target, env.target.frame.base_pointer);
+    let loses_it =
+        |operand: &Operand| matches!(*operand, Operand::Mask(mask) if !target[mask].preserved.contains(pointer));
+    let returns_here = |&inst: &Inst| !target[function[inst].opcode].is(Traits::RETURN);
+    let mut calls = function.all_insts().filter(returns_here);
+    let Some(call) = calls.find(|&inst| function.operands(inst).iter().any(loses_it)) else { return Ok(()) };
+    let name = &target[pointer].name;
+    let message = format!("this call does not preserve ${name}, which an over-aligned frame of variable size needs");
+    Err(env.error_at(function[call].origin, message))
 }
 
 /// Where `enter` makes frames, a function that has nothing on the stack does without, whatever it says of frame pointers.

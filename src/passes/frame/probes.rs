@@ -16,6 +16,10 @@ impl Writer<'_> {
         }
         let rules = &self.env.target.frame;
         let (limit, pointer) = (rules.probe_limit, rules.stack_pointer);
+        if self.function.live_ins.iter().any(|&live| self.env.target.overlap(live, limit)) {
+            let message = format!("`probe-stack` needs ${}, which holds an argument", self.env.target[limit].name);
+            return Err(self.env.error_at(self.origin, message));
+        }
         let operands = |step| [Operand::read(limit), Operand::Imm(step)];
         let mut steps = (8..=interval.ilog2()).rev().map(|bits| 1 << bits);
         let step = steps

@@ -29,6 +29,10 @@ impl Survey {
         let references = IndexVec::filled(function.frame.objects.len(), 0);
         let mut survey = Survey { references, reach: i64::MAX, ..Survey::default() };
         function.all_insts().for_each(|inst| survey.visit(function, target, inst));
+        if function.saves_every_register {
+            let mask = target.conventions[usize::from(function.options.convention)].preserves;
+            survey.written.extend(target[mask].saved.iter().flat_map(|&register| target.units(register)));
+        }
         survey
     }
 

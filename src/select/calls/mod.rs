@@ -266,10 +266,10 @@ impl<'a> Builder<'a> {
     pub(super) fn call_unwinding(&mut self, call: &Call, pad: Option<Destination>) -> Values {
         let convention = self.convention(call.convention);
         // An unwinder restores no more registers than C preserves.
-        let preserves = match pad.and_then(|_| self.target.convention_named("c", self.function.options.features)) {
-            Some(usual) => self.convention(usual).preserves,
-            None => convention.preserves,
-        };
+        let usual = pad.and_then(|_| self.target.convention_named("c", self.function.options.features));
+        let preserves = (usual.map(|usual| self.convention(usual).preserves))
+            .filter(|&usual| self.target[usual].preserved.is_subset(&self.target[convention.preserves].preserved))
+            .unwrap_or(convention.preserves);
         let results = self.plan_results(convention, call.results);
         let (offsets, size) = if results.is_none() { self.result_offsets(call.results) } else { (Vec::new(), 0) };
         let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));

@@ -102,6 +102,8 @@ impl Translator<'_> {
             | ReadSteadyCounter
             | ClearCache
             | AddressOfReturnAddress
+            | UnwindInit
+            | CallFrameAddress
             | ReadRegister(_)
             | WriteRegister(_) => builder.ask_machine(intrinsic, ty, &arguments),
             Other(index) => self.other_intrinsic(index, self.body.instructions[id].ty, &arguments),

@@ -50,6 +50,14 @@ impl Builder<'_> {
             Intrinsic::AddressOfReturnAddress => {
                 self.refuse(ty, format!("{} does not keep the return address in memory", self.target.name))
             }
+            Intrinsic::UnwindInit => {
+                self.function.saves_every_register = true;
+                Value::NONE
+            }
+            Intrinsic::CallFrameAddress => {
+                let (start, offset) = (self.stack_argument(0, 0, 1, false), self.resize(Op::SExt, ty, arguments[0]));
+                self.binary(Op::Add, start, offset)
+            }
             Intrinsic::ReadRegister(name) => match self.named_register(name, ty) {
                 // Whatever ran before may have changed it.
                 Some(register) => {

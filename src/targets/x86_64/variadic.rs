@@ -62,6 +62,10 @@ impl SelectHooks for Hooks {
     }
 
     fn save_variadic_registers(&self, builder: &mut Builder, used: &ArgumentsUsed) -> Value {
+        let own = &builder.target.conventions[usize::from(builder.function.options.convention)];
+        if own.arguments[0].registers != builder.target.conventions[0].arguments[0].registers {
+            builder.refuse(Ty::VOID, format!("a `{}cc` function cannot be variadic", own.names[0]));
+        }
         let (integers, vectors) = (INTEGERS.read_unused(builder, used), VECTORS.read_unused(builder, used));
         let count =
             vector_count_register(builder).filter(|_| !vectors.is_empty()).map(|al| builder.live_in(Ty::I8, al));

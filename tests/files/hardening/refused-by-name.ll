@@ -1,8 +1,8 @@
 ; RUN: echo 'int f(int (*g)(void)) { return g() + 1; }' > x.c
 ; RUN: not lowr cc -mcmodel=large -c x.c
-; CHECK: error: the module flag `Code Model` is not supported
+; CHECK: error: the code model `large` is not supported
 ; RUN: not lowr cc -mcmodel=medium -c x.c
-; CHECK: error: the module flag `Code Model` is not supported
+; CHECK: error: the code model `medium` is not supported
 ; RUN: not lowr cc -mretpoline -c x.c
 ; CHECK: error: the target feature `retpoline-indirect-{{.*}}` is not supported
 ; RUN: not lowr cc -mfunction-return=thunk-extern -c x.c

@@ -17,7 +17,19 @@ int printf(const char *, ...), snprintf(char *, __SIZE_TYPE__, const char *, ...
     }
 BOTH_WAYS(preserve_most)
 BOTH_WAYS(preserve_all)
+BOTH_WAYS(preserve_none)
 
-void NAME(OURS, run)(void) { printf("%ld %ld\n", call_preserve_most(), call_preserve_all()); }
+// An interpreter's loop, with more arguments than even this convention has registers for.
+#define STATE long n, long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
+__attribute__((preserve_none)) long NAME(THEIRS, step)(STATE);
+__attribute__((preserve_none)) long NAME(OURS, step)(STATE) {
+    if (n == 0) return printf("%ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld\n", a, b, c, d, e, f, g, h, i, j, k, l);
+    __attribute__((musttail)) return NAME(THEIRS, step)(n - 1, l, a, b, c, d, e, f, g, h, i, j + n, k);
+}
+
+void NAME(OURS, run)(void) {
+    printf("%ld %ld %ld\n", call_preserve_most(), call_preserve_all(), call_preserve_none());
+    NAME(THEIRS, step)(1001, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12);
+}
 void NAME(THEIRS, run)(void);
 __attribute__((weak)) int main(void) { NAME(OURS, run)(), NAME(THEIRS, run)(); }
