@@ -40,6 +40,9 @@ bitflags::bitflags! {
         const INREG_AS_USUAL = 1 << 11;
         /// A function with an `sret` argument also returns that pointer.
         const SRET_BACK = 1 << 12;
+        /// With `BY_POSITION`: a float takes the float register of its position, and what is no integer and wider than a
+        /// slot travels by address.
+        const ONE_SLOT_EACH = 1 << 5;
     }
 }
 
@@ -69,6 +72,8 @@ pub(crate) struct FrameRules {
     pub return_address: PhysReg,
     /// Whether a call pushes the return address instead of leaving it in the register.
     pub return_address_is_pushed: bool,
+    /// Whether all code keeps the return address, and under it the caller's frame pointer, just below its own.
+    pub is_chained: bool,
     /// Of the stack pointer at a call, in bytes.
     pub alignment: u32,
     /// Bytes below the stack pointer that a function without calls may use.

@@ -41,6 +41,8 @@ bitflags::bitflags! {
         const NAKED = 1 << 23;
         /// An indirect call need not land on a marked instruction.
         const NOCF_CHECK = 1 << 24;
+        /// A call that the optimiser has left is an error. See `FunctionAttributes::complaint`.
+        const MUST_NOT_BE_CALLED = 1 << 28;
     }
 }
 
@@ -68,6 +70,8 @@ pub(crate) struct FunctionAttributes {
     /// `probe-stack`: `inline-asm`, or the routine to call.
     pub probe_stack: Option<Arc<str>>,
     pub probe_size: Option<u32>,
+    /// `dontcall-error`: what to say of a call.
+    pub complaint: Option<Arc<str>>,
     /// The profiling routines to call on entry and before returning.
     pub on_entry: Vec<Arc<str>>,
     pub on_exit: Vec<Arc<str>>,
@@ -117,6 +121,7 @@ impl FunctionAttributes {
         self.long_array = other.long_array.or(self.long_array);
         self.probe_stack = other.probe_stack.clone().or(self.probe_stack.take());
         self.probe_size = other.probe_size.or(self.probe_size);
+        self.complaint = other.complaint.clone().or(self.complaint.take());
         self.on_entry.extend_from_slice(&other.on_entry);
         self.on_exit.extend_from_slice(&other.on_exit);
     }
@@ -138,7 +143,7 @@ pub(super) fn unknown(kind: &str, name: &str) -> Diagnostic {
 
 /// Facts for the optimiser, permissions that need not be used, and settings of features that are refused anyway.
 const HARMLESS_FUNCTION_ATTRIBUTES: &str = "allockind alloc-family allocsize alloc-variant-zeroed alwaysinline \
-    approx-func-fp-math argmemonly builtin convergent denormal-fp-math denormal-fp-math-f32 \
+    approx-func-fp-math argmemonly builtin convergent denormal-fp-math denormal-fp-math-f32 dontcall-warn \
     disable_sanitizer_instrumentation function-inline-cost-multiplier hot inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint \
     less-precise-fpmad min-legal-vector-width modular-format mustprogress no-builtins no-infs-fp-math \
     no-inline-line-tables no-nans-fp-math no-signed-zeros-fp-math no-trapping-math nocallback thunk \
@@ -176,6 +181,10 @@ pub(super) fn apply_function_attribute(attributes: &mut FunctionAttributes, name
         ("target-features", _) => attributes.target_features = Some(value.into()),
         ("stack-protector-buffer-size", _) => attributes.long_array = value.parse().ok(),
         ("probe-stack", _) => attributes.probe_stack = Some(value.into()),
+        ("dontcall-error", _) => {
+            attributes.flags |= FunctionFlags::MUST_NOT_BE_CALLED;
+            attributes.complaint = Some(value.into());
+        }
         ("stack-probe-size", _) => attributes.probe_size = value.parse().ok(),
         ("instrument-function-entry" | "instrument-function-entry-inlined", _) => {
             attributes.on_entry.push(value.into())

@@ -172,7 +172,7 @@ impl Loader<'_> {
 
     pub(super) fn frame(&mut self) -> Result<()> {
         const CLAUSES: &str = "stack_pointer frame_pointer base_pointer return_address alignment red_zone global_base anchor \
-            callee exception_registers probe_limit";
+            callee chained exception_registers probe_limit";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "stack_pointer" => loader.target.frame.stack_pointer = loader.register_name()?,
@@ -184,6 +184,7 @@ impl Loader<'_> {
                 }
                 "alignment" => loader.target.frame.alignment = loader.power_of_two()?,
                 "global_base" => loader.target.frame.global_base = loader.register_name()?,
+                "chained" => loader.target.frame.is_chained = true,
                 "callee" => loader.target.frame.callee = loader.register_name()?,
                 "anchor" => {
                     let anchor = (loader.register_name()?, loader.string()?.into(), loader.optional_requirement()?);

@@ -3,7 +3,7 @@
 //! The caller leaves room for those words too, so a callee can store them back and find its arguments contiguous.
 
 use super::plan::{ArgumentsUsed, Home, Passed, Plan, Route, carrier, registers_for};
-use crate::description::{Convention, Op, PhysReg};
+use crate::description::{Convention, Op, Passing, PhysReg};
 use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::Value;
@@ -25,6 +25,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn place_by_position(&mut self, plan: &mut Plan, convention: &Convention, passed: Passed) {
+        if convention.passing.contains(Passing::ONE_SLOT_EACH) {
+            return self.place_in_one_slot(plan, convention, passed);
+        }
         let (lists, words, slot) = (&convention.arguments, self.carried_words(convention), convention.slot);
         if let Some((size, alignment)) = passed.copy {
             plan.routes.push(Route::AsItIs);
@@ -54,6 +57,30 @@ impl Builder<'_> {
                 *home = Home::Register(view.unwrap_or(register));
             }
         }
+    }
+
+    fn place_in_one_slot(&mut self, plan: &mut Plan, convention: &Convention, passed: Passed) {
+        let (lists, slot, ty) = (&convention.arguments, convention.slot, passed.ty);
+        let is_large = passed.copy.is_some() || ty.is_vector() || ty.is_float() && ty.bytes() > slot;
+        let route = if is_large { Route::ByAddress } else { self.route(convention, lists, &plan.used, passed) };
+        plan.routes.push(route);
+        let mut parts = SmallVec::new();
+        self.register_types(carrier(lists, self.travelling(passed, route).ty), &mut parts);
+        for part in parts.into_iter().map(|part| carrier(lists, part)) {
+            let position = plan.homes.len();
+            plan.take_stack(part, slot.into(), slot, slot);
+            let Some(&register) = registers_for(lists, part).get(position) else { continue };
+            let view = self.legality.class(part).and_then(|class| self.target.view(register, class));
+            plan.homes[position].0 = Home::Register(view.unwrap_or(register));
+            let word = registers_for(lists, self.pointer).get(position);
+            plan.doubled.extend(word.filter(|_| part.is_float() && passed.is_variadic).map(|&word| (word, position)));
+        }
+    }
+
+    /// The bits of a float, for the integer register that carries them too.
+    pub(super) fn as_word(&mut self, float: Value) -> Value {
+        let bits = self.convert(Op::Bitcast, self[float].ty.as_int(), float);
+        self.convert(Op::AnyExt, self.pointer, bits)
     }
 
     /// Stores registers that hold arguments in the room that the caller has left for them.

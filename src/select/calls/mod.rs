@@ -42,7 +42,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Whether the function's own convention says so.
-    pub(super) fn passes(&self, how: Passing) -> bool {
+    pub fn passes(&self, how: Passing) -> bool {
         self.own_convention().passing.contains(how)
     }
 
@@ -386,7 +386,8 @@ impl<'a> Builder<'a> {
     ) -> Slice {
         let is_marked = call.is_variadic && forwarded.is_empty();
         let marker = if is_marked { self.hooks.variadic_marker(self, &plan.used) } else { None };
-        let others = || marker.into_iter().chain(forwarded.iter().copied());
+        let doubled: Vec<_> = plan.doubled.iter().map(|&(word, at)| (word, self.as_word(parts[at].0))).collect();
+        let others = || marker.into_iter().chain(forwarded.iter().chain(&doubled).copied());
         let in_register = |(&(home, _), &(value, _)): (&(Home, Ty), &(Value, _))| match home {
             Home::Register(register) => Some((register, value)),
             Home::Stack(_) => None,

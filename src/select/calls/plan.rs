@@ -62,6 +62,8 @@ pub(super) struct Plan {
     pub used: ArgumentsUsed,
     /// Registers that carry the word at an offset in a `byval` argument.
     pub mirrored: SmallVec<[(PhysReg, u64); 4]>,
+    /// Integer registers that carry a second copy of a variadic float, each with the index of the float's home.
+    pub doubled: Vec<(PhysReg, usize)>,
 }
 
 impl Plan {
@@ -265,7 +267,9 @@ impl Builder<'_> {
                 || passes(Passing::SPARE_FLOATS_AS_INTEGERS) && has_no_register());
         match is_integer {
             true => Route::AsInteger,
-            false if !ty.is_scalar_int() && !self.is_legal(ty) => self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs),
+            false if !ty.is_scalar_int() && !self.is_legal(ty) => {
+                self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs)
+            }
             false => Route::AsItIs,
         }
     }

@@ -46,10 +46,12 @@ impl Builder<'_> {
         let arguments = call.arguments.iter().map(|argument| argument.0);
         let plan = self.plan_arguments(convention, result_pointer.is_some(), arguments);
         let is_in_registers = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)));
-        // The epilogue would restore such a register over the argument in it.
-        let first = convention.arguments.first().and_then(|list| list.registers.first());
-        let preserves_arguments =
-            first.is_some_and(|&first| self.target[convention.preserves].preserved.contains(first));
+        // The epilogue would restore such a register over an argument, or over the callee's address, which may be in any
+        // that the usual convention leaves free.
+        let preserves_arguments = [convention, self.convention(0)].iter().any(|either| {
+            let first = either.arguments.first().and_then(|list| list.registers.first());
+            first.is_some_and(|&first| self.target[convention.preserves].preserved.contains(first))
+        });
         let is_possible = (is_in_registers || inherited.is_some_and(|inherited| plan.used.stack <= inherited.stack))
             && !plan.routes.contains(&Route::ByAddress)
             && std::ptr::eq(convention, self.own_convention())

@@ -3,9 +3,10 @@
 use super::Translator;
 use crate::description::{Op, Passing, Ty};
 use crate::ir::{self, BlockId, CallId, FunctionFlags, InstructionId, Intrinsic, Parameter, ParameterFlags, Tail};
+use crate::mir::Symbol;
 use crate::select::calls::{Call, Passed};
 use crate::select::control::Values;
-use crate::select::graph::Value;
+use crate::select::graph::{Detail, Value};
 use smallvec::SmallVec;
 
 const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags::SIGNEXT);
@@ -50,6 +51,9 @@ impl Translator<'_> {
             }
         }
         let mut callee = body.operands(id).last().map_or(Value::NONE, |&callee| self.value(callee));
+        if details.flags.contains(FunctionFlags::MUST_NOT_BE_CALLED) {
+            self.refuse_forbidden_call(callee);
+        }
         if details.flags.contains(FunctionFlags::NONLAZYBIND) {
             callee = self.builder.without_lazy_binding(callee);
         }
@@ -77,6 +81,17 @@ impl Translator<'_> {
                 results: &results,
             },
         )
+    }
+
+    /// C's `error` attribute, by which a header checks at compile time what only the optimiser can tell.
+    #[cold]
+    fn refuse_forbidden_call(&mut self, callee: Value) {
+        let Detail::Symbol(Symbol::Global(id), _) = self.builder[callee].detail else { return };
+        let global = &self.builder.env.module.globals[id];
+        if let Some(complaint) = global.function().and_then(|callee| callee.attributes.complaint.as_ref()) {
+            let name = String::from_utf8_lossy(&global.name);
+            self.builder.refuse(Ty::VOID, format!("`@{name}` must not be called: {complaint}"));
+        }
     }
 
     pub(super) fn call(&mut self, id: InstructionId, site: CallId) -> Value {

@@ -156,12 +156,12 @@ impl Translator<'_> {
         }
     }
 
-    /// Outer frames can be found only where each frame pointer points at the one saved before it, under the pushed
-    /// return address.
+    /// Outer frames can be found only where each frame pointer leads to the one saved before it, under the return
+    /// address.
     pub(super) fn walk_frames(&mut self, intrinsic: Intrinsic, depth: u64) -> Value {
         let (builder, wants_frame) = (&mut self.builder, intrinsic == Intrinsic::FrameAddress);
         let (frame, pointer, size) = (&builder.target.frame, builder.pointer, builder.pointer.bytes());
-        if depth > 0 && !frame.return_address_is_pushed || depth > 1024 {
+        if depth > 0 && !frame.return_address_is_pushed && !frame.is_chained || depth > 1024 {
             return builder.refuse(pointer, format!("{} cannot find a frame {depth} levels up", builder.target.name));
         }
         if depth == 0 && !wants_frame {
@@ -173,9 +173,13 @@ impl Translator<'_> {
         }
         builder.function.frame.is_address_taken = true;
         let own = builder.read_register(pointer, frame.frame_pointer);
-        let found = (0..depth).fold(own, |inner, _| builder.load_aligned(pointer, inner));
-        let above = builder.immediate(Op::Add, found, size.into());
-        if wants_frame { found } else { builder.load_aligned(pointer, above) }
+        let link = if frame.is_chained { -2 } else { 0 };
+        let mut word_at = |frame: Value, index: i64| {
+            let address = builder.immediate(Op::Add, frame, index * i64::from(size));
+            builder.load_aligned(pointer, address)
+        };
+        let found = (0..depth).fold(own, |inner, _| word_at(inner, link));
+        if wants_frame { found } else { word_at(found, link + 1) }
     }
 }
 

@@ -170,6 +170,24 @@ impl Builder<'_> {
             let is_in_class = self.binary(Op::And, is_inside, has_sign);
             found = self.binary(Op::Or, found, is_in_class);
         }
-        found
+        if self[a].ty.element() != Ty::F80 {
+            return found;
+        }
+        // Such a value counts as a NaN, but as neither kind of one.
+        let (is_malformed, wants_any_nan) = (self.contradicts_exponent(a), classes & 3 == 3);
+        let answer = self.constant(int.with_element(Ty::I1), if wants_any_nan { -1 } else { 0 });
+        self.select(is_malformed, answer, found)
+    }
+
+    /// Whether the x87's explicit leading bit is not the one that the exponent implies.
+    fn contradicts_exponent(&mut self, a: Value) -> Value {
+        let ty = self[a].ty;
+        let bits = self.convert(Op::Bitcast, ty.as_int(), a);
+        let (high, significand) =
+            (self.immediate(Op::LShr, bits, 64), self.convert(Op::Trunc, ty.with_element(Ty::I64), bits));
+        let exponent = self.immediate(Op::And, high, 0x7fff);
+        let (is_implied, is_set) =
+            (self.compare_with(Cond::Ne, exponent, 0), self.compare_with(Cond::Slt, significand, 0));
+        self.binary(Op::Xor, is_implied, is_set)
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! A `va_list` is `{ u32 next_integer, u32 next_vector, ptr stack, ptr saved }`. The first two are offsets into the
 //! area at `saved`, where the function has stored its six integer and eight vector argument registers.
+//! In an `ms_abi` function it is a pointer that walks over the arguments.
 
 use super::Hooks;
-use crate::description::{Cond, Op, PhysReg, Ty};
+use crate::description::{Cond, Op, Passing, PhysReg, Ty};
 use crate::select::{ArgumentsUsed, Builder, SelectHooks, Value, Values};
 use smallvec::smallvec;
 
@@ -62,6 +63,9 @@ impl SelectHooks for Hooks {
     }
 
     fn save_variadic_registers(&self, builder: &mut Builder, used: &ArgumentsUsed) -> Value {
+        if builder.passes(Passing::BY_POSITION) {
+            return builder.save_argument_registers(used);
+        }
         let own = &builder.target.conventions[usize::from(builder.function.options.convention)];
         if own.arguments[0].registers != builder.target.conventions[0].arguments[0].registers {
             builder.refuse(Ty::VOID, format!("a `{}cc` function cannot be variadic", own.names[0]));
@@ -82,6 +86,9 @@ impl SelectHooks for Hooks {
     }
 
     fn va_start(&self, builder: &mut Builder, list: Value, used: &ArgumentsUsed, saved: Value) {
+        if builder.passes(Passing::BY_POSITION) {
+            return builder.store_aligned(list, saved);
+        }
         let cursors =
             [INTEGERS, VECTORS].map(|bank| (bank.cursor, builder.constant(Ty::I32, bank.first_unused(builder, used))));
         let stack = builder.stack_argument(used.stack, 0, 8, false);
@@ -91,6 +98,9 @@ impl SelectHooks for Hooks {
     fn va_arg(&self, builder: &mut Builder, list: Value, ty: Ty) -> Value {
         if ty.bits() > 128 {
             return builder.refuse(ty, format!("`va_arg` of {ty} is not supported"));
+        }
+        if builder.passes(Passing::BY_POSITION) {
+            return builder.next_stack_argument(list, ty);
         }
         if ty == Ty::F80 {
             let stack = builder.immediate(Op::Add, list, STACK_CURSOR);

@@ -1,0 +1,3 @@
+#define OWN(name) peer_##name
+#define OTHER(name) main_##name
+#include "microsoft-convention.h"
