@@ -25,6 +25,8 @@ struct Target {
     has_gnu_ld: bool,
     /// Without one, it runs only the programs in `FREESTANDING`.
     has_libc: bool,
+    /// Only the interpreter can run its code.
+    is_invented: bool,
 }
 
 const X86_64: Target = Target {
@@ -36,6 +38,7 @@ const X86_64: Target = Target {
     link_flags: "-lm -pthread",
     has_gnu_ld: true,
     has_libc: true,
+    is_invented: false,
 };
 
 const MIPS: Target = Target {
@@ -48,6 +51,7 @@ const MIPS: Target = Target {
     link_flags: "-static -lm -pthread -latomic -Wl,-z,execstack",
     has_gnu_ld: false,
     has_libc: true,
+    is_invented: false,
 };
 
 const RISCV64: Target = Target {
@@ -59,6 +63,7 @@ const RISCV64: Target = Target {
     link_flags: "-static -lm -pthread -latomic",
     has_gnu_ld: false,
     has_libc: true,
+    is_invented: false,
 };
 
 const RISCV32: Target = Target {
@@ -70,6 +75,7 @@ const RISCV32: Target = Target {
     link_flags: "-static -nostdlib -ffreestanding tests/freestanding/runtime.c",
     has_gnu_ld: false,
     has_libc: false,
+    is_invented: false,
 };
 
 const TARGETS: &[Target] = &[
@@ -96,11 +102,15 @@ const TARGETS: &[Target] = &[
         clang_flags: "-mcpu=hexagonv67 -nostdlibinc -Itests/freestanding",
         ..RISCV32
     },
+    Target { name: "tern", lowr_flags: "-target-file=examples/tern.target", is_invented: true, ..RISCV32 },
     Target { name: "rv32im-example", lowr_flags: "-target-file=examples/rv32im.target", ..RISCV32 },
 ];
 
 /// How the names of the programs begin for which `tests/freestanding/` is library enough.
 const FREESTANDING: &[&str] = &["builtins.c", "control.c", "float-arithmetic.c", "integers.c", "csmith", "signatures"];
+
+/// Likewise for the interpreter's library.
+const INTERPRETED: &[&str] = &["control.c", "float-arithmetic.c", "csmith-3"];
 
 /// One way from source to executable.
 struct Build {
@@ -110,6 +120,8 @@ struct Build {
     through_assembly: bool,
     position_independent: bool,
     prefers_gnu_ld: bool,
+    /// `lowr run` takes the place of the linker and the machine.
+    is_interpreted: bool,
 }
 
 const PLAIN: Build = Build {
@@ -119,6 +131,7 @@ const PLAIN: Build = Build {
     through_assembly: false,
     position_independent: true,
     prefers_gnu_ld: false,
+    is_interpreted: false,
 };
 
 /// Both of lowr's levels meet optimised and unoptimised IR, both kinds of output and both relocation models.
@@ -139,6 +152,14 @@ const BUILDS: &[Build] = &[
         name: "Os-debug-sections",
         clang_flags: "-Os -g -fno-discard-value-names",
         lowr_flags: "-O2 -regalloc=fast -function-sections -data-sections",
+        ..PLAIN
+    },
+    Build { name: "interpreted", is_interpreted: true, ..PLAIN },
+    Build {
+        name: "interpreted-SSA-static",
+        lowr_flags: "-O2 -stop-after=finalize-isel",
+        position_independent: false,
+        is_interpreted: true,
         ..PLAIN
     },
 ];
@@ -183,7 +204,10 @@ fn main() {
         for (name, origin) in origins().into_iter().filter(|(name, origin)| can_run(name) && origin.suits(target)) {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run").join(target.name).join(&name);
             let program = Arc::new(OnceLock::new());
-            for build in BUILDS {
+            let can_interpret = INTERPRETED.iter().any(|start| name.starts_with(start));
+            for build in
+                BUILDS.iter().filter(|build| if build.is_interpreted { can_interpret } else { !target.is_invented })
+            {
                 let (origin, folder, program) = (origin.clone(), folder.clone(), Arc::clone(&program));
                 trials.push(Trial::test(format!("{}/{name}/{}", target.name, build.name), move || {
                     let program = program.get_or_init(|| prepare(&origin, target, &folder));
@@ -260,18 +284,32 @@ fn write_source(origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
 
 fn check(program: &Program, target: &Target, build: &Build, folder: &Path) -> Result<(), Failed> {
     let executable = folder.join(build.name);
-    let object = compile(&emit_ir(program, target, build, &executable)?, target, build, &executable)?;
-    let linker = if build.prefers_gnu_ld && target.has_gnu_ld { "bfd" } else { "lld" };
-    let model = if build.position_independent { "" } else { "-no-pie" };
-    let mut link = clang(target, &format!("-fuse-ld={linker} -Wl,--fatal-warnings {model}"));
-    run(link.arg(object).args(&program.peer).args(link_flags(target, &program.source)).arg("-o").arg(&executable))?;
-    let printed = run(tool(target.emulator).arg(&executable))?;
+    let ir = emit_ir(program, target, build, &executable)?;
+    let printed = if build.is_interpreted {
+        run(lowr("run", target, build).arg(ir))?
+    } else {
+        link_and_run(&compile(&ir, target, build, &executable)?, program, target, build, &executable)?
+    };
     if printed == program.expected {
         return Ok(());
     }
     let difference = similar::TextDiff::from_lines(&program.expected, &printed).unified_diff().to_string();
     let start: Vec<_> = difference.lines().take(30).collect();
     Err(format!("{} differs from clang's build (-):\n{}", executable.display(), start.join("\n")).into())
+}
+
+fn link_and_run(
+    object: &Path,
+    program: &Program,
+    target: &Target,
+    build: &Build,
+    executable: &Path,
+) -> Result<String, Failed> {
+    let linker = if build.prefers_gnu_ld && target.has_gnu_ld { "bfd" } else { "lld" };
+    let model = if build.position_independent { "" } else { "-no-pie" };
+    let mut link = clang(target, &format!("-fuse-ld={linker} -Wl,--fatal-warnings {model}"));
+    run(link.arg(object).args(&program.peer).args(link_flags(target, &program.source)).arg("-o").arg(executable))?;
+    run(tool(target.emulator).arg(executable))
 }
 
 fn emit_ir(program: &Program, target: &Target, build: &Build, stem: &Path) -> Result<PathBuf, Failed> {
@@ -287,13 +325,7 @@ fn emit_ir(program: &Program, target: &Target, build: &Build, stem: &Path) -> Re
 fn compile(ir: &Path, target: &Target, build: &Build, stem: &Path) -> Result<PathBuf, Failed> {
     let (object, assembly) = (stem.with_extension("o"), stem.with_extension("s"));
     let (kind, output) = if build.through_assembly { ("asm", &assembly) } else { ("obj", &object) };
-    let model = if build.position_independent { "pic" } else { "static" };
-    let flags = format!(
-        "-mtriple={} -filetype={kind} -relocation-model={model} -verify-machineinstrs {} {}",
-        target.triple, target.lowr_flags, build.lowr_flags
-    );
-    let lowr = env::var_os("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into());
-    run(tool("").arg(lowr).args(flags.split_whitespace()).arg(ir).arg("-o").arg(output))?;
+    run(lowr(&format!("-filetype={kind}"), target, build).arg(ir).arg("-o").arg(output))?;
     if build.through_assembly {
         run(clang(target, "-c").arg(&assembly).arg("-o").arg(&object))?;
     }
@@ -303,6 +335,17 @@ fn compile(ir: &Path, target: &Target, build: &Build, stem: &Path) -> Result<Pat
 fn link_flags(target: &Target, source: &Path) -> impl Iterator<Item = &'static str> + use<> {
     let is_cpp = source.extension().is_some_and(|extension| extension == "cpp");
     is_cpp.then_some("-lstdc++").into_iter().chain(target.link_flags.split_whitespace())
+}
+
+fn lowr(first: &str, target: &Target, build: &Build) -> Command {
+    let model = if build.position_independent { "pic" } else { "static" };
+    let flags = format!(
+        "{first} -mtriple={} -relocation-model={model} -verify-machineinstrs {} {}",
+        target.triple, target.lowr_flags, build.lowr_flags
+    );
+    let mut command = tool("");
+    command.arg(env::var_os("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into())).args(flags.split_whitespace());
+    command
 }
 
 fn clang(target: &Target, flags: &str) -> Command {

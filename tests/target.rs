@@ -155,10 +155,12 @@ fn statements(text: &str) -> Vec<&str> {
     text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect()
 }
 
-/// Each function is compiled with the `target` blocks before it, and gives the `asm` block after it.
+/// Each function is compiled with the `target` blocks before it, and gives the `asm` block after it. The `sh` block
+/// prints the `text` block.
 #[test]
 fn the_tutorial_builds_tern() {
     let (mut description, mut listing, mut steps) = (String::new(), String::new(), 0);
+    let mut program = "";
     for block in include_str!("../docs/tutorial.md").split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("target", text) => description += text,
@@ -174,6 +176,17 @@ fn the_tutorial_builds_tern() {
                 assert_eq!(instructions.map(plain).collect::<Vec<_>>(), statements(text));
                 steps += 1;
             }
+            ("c", text) => program = text,
+            ("sh", text) => {
+                let folder = folder_with(&[("tern.target", &description), ("program.c", program)]);
+                let script = format!("lowr() {{ \"$0\" \"$@\"; }}\n{}", text.replace("clang ", "clang-22 "));
+                let mut shell = Command::new("sh");
+                let done =
+                    shell.current_dir(&folder).args(["-ec", &script, env!("CARGO_BIN_EXE_lowr")]).output().unwrap();
+                assert_eq!(String::from_utf8_lossy(&done.stderr), "");
+                listing = String::from_utf8(done.stdout).unwrap();
+            }
+            ("text", text) => assert_eq!(listing, text),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use crate::description::{
 };
 
 /// The source of test values. It remembers the last, as equal and neighbouring values tell comparisons apart.
-pub(super) struct Dice {
+pub(in crate::check) struct Dice {
     pub random: fastrand::Rng,
     last: u128,
 }
@@ -56,7 +56,7 @@ impl Dice {
         float_bits(if self.random.bool() { size } else { -size }, bits).unwrap_or_else(|_| self.noise())
     }
 
-    fn immediate(&mut self, range: &Immediate) -> i64 {
+    pub fn immediate(&mut self, range: &Immediate) -> i64 {
         let bits = self.value(Ty::int(range.bits));
         (if range.is_signed { signed(bits, range.bits) as i64 } else { bits as i64 }) & -i64::from(range.alignment)
     }

@@ -2,7 +2,7 @@
 
 mod classes;
 mod encodings;
-mod inputs;
+pub(super) mod inputs;
 mod machine;
 mod operations;
 mod reachability;

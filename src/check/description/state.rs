@@ -5,7 +5,7 @@
 
 use super::inputs::Dice;
 use crate::check::arithmetic::{Gap, Types, Value, apply, compute, from_lanes, lane, ones, plain_operator};
-use crate::description::{Description, ExprId, ExprKind, Op, PhysReg, Ty};
+use crate::description::{Description, ExprId, ExprKind, Features, Op, PhysReg, Ty};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
@@ -111,6 +111,7 @@ impl<'a> State<'a> {
             ExprKind::Const(number) => number as u128,
             ExprKind::Var(slot) => variables[usize::from(slot)],
             ExprKind::Register(register) => self.read(register),
+            ExprKind::Feature(Features::BIG_ENDIAN) => target.layout.starts_with('E').into(),
             // Poison in the side that is not chosen does no harm.
             ExprKind::Op(Op::Select) if !target.exprs.nodes[arguments[0]].ty.is_vector() => {
                 let side = if self.evaluate(arguments[0], variables)? != 0 { 1 } else { 2 };

@@ -5,7 +5,7 @@
 use super::library;
 use super::memory::Memory;
 use crate::check::arithmetic::Value;
-use crate::description::{ActionKind, Features, Input, ModifierId, PhysReg, Question, Scope, Slot, Ty};
+use crate::description::{Features, ModifierId, PhysReg, Question, Scope, Slot, Ty};
 use crate::ir::{self, GlobalId, GlobalKind, Initializer, Linkage, Piece};
 use crate::mir::{Block, ConstantId, Env, Function, JumpTableId, Operand, Symbol};
 use crate::support::{Diagnostic, IndexVec, Result};
@@ -210,19 +210,9 @@ impl<'a> Image<'a> {
         self.placed[function].address
     }
 
-    /// The register in which a caller leaves its callee's address, if the global base is worked out from that.
-    pub fn own_address_register(&self) -> Option<PhysReg> {
-        let target = self.env.target;
-        let steps = target.actions[ActionKind::GlobalBase as usize].iter().flat_map(|action| &action.recipe.steps);
-        steps.flat_map(|step| &step.operands).find_map(|&input| match input {
-            Input::Register(register) if target.frame.anchors.first()?.0 != register => Some(register),
-            _ => None,
-        })
-    }
-
     /// The value of the anchor's symbol: the global base, or the distance to it from the function.
     pub fn anchor(&self, function: usize) -> u64 {
-        self.own_address_register().map_or(0, |_| self.function(function).wrapping_neg())
+        if self.env.target.frame.callee == PhysReg::NONE { 0 } else { self.function(function).wrapping_neg() }
     }
 
     pub fn block(&self, function: usize, block: Block) -> u64 {

@@ -5,6 +5,8 @@
 //! reported once they decide a branch, an address or a result. The interpreter shares no logic with the passes, and
 //! takes ill-formed functions too.
 
+#[cfg(test)]
+mod against_hardware;
 mod calls;
 mod cells;
 mod convention;

@@ -144,9 +144,7 @@ impl<'a> Machine<'a> {
         let stack = &self.image.memory.stack;
         self.set_stack_pointer(stack.end - ARGUMENT_ROOM.min((stack.end - stack.start) / 4));
         self.site = (function, None);
-        if let Some(register) = self.image.own_address_register() {
-            self.cells.set(register, Value::known(self.image.function(function).into()));
-        }
+        self.cells.set(self.env.target.frame.callee, Value::known(self.image.function(function).into()));
     }
 
     /// Passes values as the function's parameters; those past its signature have the types that they come with.
