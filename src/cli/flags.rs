@@ -115,6 +115,7 @@ fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
         value("stop-before", "PASS[,N]", "Stop here and write MIR"),
         value("stop-after", "PASS[,N]", "Stop here and write MIR"),
         list("disable-pass", "PASSES", "Switch off these optimisations"),
+        switch("enable-misched", "With =false, keep the order of instructions before allocation"),
         switch("simplify-mir", "Leave out of MIR what a reader can infer"),
         switch("verify-machineinstrs", "Verify after every pass"),
         switch("verify-coalescing", "Verify after the coalescer"),
@@ -246,6 +247,11 @@ pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
     })
 }
 
+/// Whether a switch was given as `=false`.
+fn is_denied(matches: &ArgMatches, name: &str) -> bool {
+    !matches.get_flag(name) && matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine)
+}
+
 fn debugging(matches: &ArgMatches) -> Debugging {
     let (is_on, owned) = (|name| matches.get_flag(name), |name| text(matches, name).map(str::to_owned));
     let views = [
@@ -256,6 +262,7 @@ fn debugging(matches: &ArgMatches) -> Debugging {
     Debugging {
         disabled: names(matches, "disable-pass")
             .into_iter()
+            .chain(is_denied(matches, "enable-misched").then(|| "machine-scheduler".into()))
             .chain(PASS_SWITCHES.iter().filter(|(flag, ..)| is_on(flag)).map(|&(_, pass, _)| pass.into()))
             .collect(),
         run_passes: names(matches, "run-pass"),

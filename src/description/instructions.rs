@@ -198,7 +198,7 @@ pub(crate) enum Argument {
 super::named_constants! {
     FormKind {
         Commuted "commuted" Inverse "inverse" Untied "untied" Long "long" Short "short" Expands "expands" Emits "emits"
-        Implies "implies" Implied "implied"
+        Implies "implies" Implied "implied" Moves "moves"
     }
 }
 

@@ -91,8 +91,32 @@ impl Function {
         header
     }
 
+    /// The first instruction of the bundle that `inst` is in, or `inst` itself.
+    #[inline]
+    pub fn bundle_start(&self, mut inst: Inst) -> Inst {
+        while let Some(before) = self.previous(inst).filter(|_| self[inst].flags.contains(InstFlags::BUNDLED)) {
+            inst = before;
+        }
+        inst
+    }
+
+    /// Whether an instruction, or another in its bundle, writes a register before all have read theirs.
+    pub fn writes_early(&self, inst: Inst) -> bool {
+        let mut operands = self.bundle(self.bundle_start(inst)).flat_map(|member| self.registers(member));
+        operands.any(|operand| operand.flags.contains(RegFlags::EARLY_CLOBBER))
+    }
+
+    /// To be called when the registers of an instruction that may be in a bundle have changed.
+    #[inline]
+    pub fn refresh_header(&mut self, member: Inst) {
+        let first = self.bundle_start(member);
+        if self[first].opcode == Opcode::BUNDLE {
+            self.sum_up_bundle(first);
+        }
+    }
+
     /// Rewrites a `BUNDLE` header to name what its members write, and what they read from before the bundle.
-    pub fn sum_up_bundle(&mut self, header: Inst) {
+    fn sum_up_bundle(&mut self, header: Inst) {
         let mut summary = SmallVec::<[Operand; 16]>::new();
         let all = || self.bundle(header).skip(1).flat_map(|inst| self.registers(inst));
         let writes = all().filter(|operand| operand.is_def()).map(|operand| (operand, RegFlags::DEF));

@@ -99,6 +99,18 @@ impl Function {
         Some(self.cook_slots(target, at, &action.recipe, &mut bind(operands), origin))
     }
 
+    /// Inserts a recipe's instructions, with these operands in its first slots.
+    pub fn cook(
+        &mut self,
+        target: &Description,
+        at: At,
+        recipe: &Recipe,
+        operands: &[Operand],
+        origin: Origin,
+    ) -> Made {
+        Cook::new(self, target, at, origin).finish(recipe, bind(operands))
+    }
+
     pub fn find_action<'t>(
         &self,
         target: &'t Description,
@@ -120,7 +132,7 @@ impl Function {
     }
 
     /// Replaces an instruction by one of its forms. The last new instruction inherits the implicit operands and masks
-    /// that the description does not account for, and all inherit the flags and memory operands.
+    /// that the description does not account for, all inherit the flags, and those that access memory its operands.
     pub fn apply_form(&mut self, target: &Description, inst: Inst, recipe: &Recipe) -> Made {
         let mut slots = bind(self.explicit_operands(target, inst));
         let origin = self[inst].origin;
@@ -129,7 +141,9 @@ impl Function {
         let info = &target[self[inst].opcode];
         for &new in &made {
             let old = self[inst];
-            (self[new].flags, self[new].memory, self[new].memory_count) = (old.flags, old.memory, old.memory_count);
+            let accesses =
+                if target[self[new].opcode].is(Traits::LOADS | Traits::STORES) { old.memory_count } else { 0 };
+            (self[new].flags, self[new].memory, self[new].memory_count) = (old.flags, old.memory, accesses);
         }
         let (mut writes, mut reads) = (info.writes.iter().peekable(), info.reads.iter().peekable());
         for at in info.operands.len()..self.operands(inst).len() {
@@ -162,7 +176,7 @@ impl Function {
         &self.operands(inst)[..target[self[inst].opcode].operands.len()]
     }
 
-    fn allows(&self, target: &Description, recipe: &Recipe, operands: &[Operand]) -> bool {
+    pub fn allows(&self, target: &Description, recipe: &Recipe, operands: &[Operand]) -> bool {
         let features = self.options.features;
         let holds = |guard| target.evaluate(guard, &Given(operands, features)).is_some_and(|truth| truth != 0);
         let can_view = |source: &Input| match *source {

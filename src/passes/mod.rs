@@ -41,7 +41,7 @@ pub(crate) use if_conversion::convert_ifs;
 pub(crate) use licm::hoist_invariants;
 pub(crate) use placement::place_blocks;
 pub(crate) use pseudos::expand_pseudos;
-pub(crate) use scheduling::form_packets;
+pub(crate) use scheduling::{form_packets, schedule};
 pub(crate) use sink::sink_values;
 pub(crate) use stack_coloring::share_stack_slots;
 

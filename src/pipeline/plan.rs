@@ -196,6 +196,7 @@ impl<'a> Plan<'a> {
                 When::Always => "",
                 When::Never => " (switched off)",
                 When::Optimising => " (when optimising)",
+                When::Scheduling => " (when optimising, if the target states latencies)",
                 When::NotOptimising => " (at -O0 and for optnone)",
                 When::Greedy => " (with the greedy allocator)",
                 When::Fast => " (with the fast allocator)",

@@ -99,6 +99,7 @@ impl Runner<'_> {
             When::Always => true,
             When::Never => false,
             When::Optimising => is_optimising && function.properties.contains(step.needs & Properties::SSA),
+            When::Scheduling => is_optimising && is_greedy && self.env.target.issues.len() > 1,
             When::NotOptimising => !is_optimising,
             When::Greedy => is_greedy,
             When::Fast => !is_greedy,

@@ -19,6 +19,7 @@ pub(crate) use greedy::allocate_greedy;
 pub(crate) use phi::eliminate_phis;
 pub(crate) use rewrite::rewrite_virtual_registers;
 pub(crate) use slot_coloring::color_stack_slots;
+pub(crate) use tidy::tidy;
 pub(crate) use two_address::lower_ties;
 
 use crate::analysis::LiveIntervals;

@@ -10,7 +10,7 @@ use crate::mir_text::{show, show_reg};
 const MOST_ROUNDS_OF_REMOVAL: usize = 3;
 
 /// Tidies the registers in `scope`. Returns their intervals, if it left those exact.
-pub(super) fn tidy(function: &mut Function, env: &Env, cfg: &Cfg, scope: Scope) -> Option<LiveIntervals> {
+pub(crate) fn tidy(function: &mut Function, env: &Env, cfg: &Cfg, scope: Scope) -> Option<LiveIntervals> {
     let mut rounds = 0;
     let live = loop {
         let live = LiveIntervals::new(function, env.target, cfg, scope);

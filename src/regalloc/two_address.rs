@@ -100,17 +100,26 @@ fn tie_operands(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
         let is_other_source = |(at, operand): (usize, &Operand)| {
             at != use_at && operand.as_reg().is_some_and(|read| !read.is_def() && read.reg == result.reg)
         };
-        if operands.iter().enumerate().any(is_other_source) {
+        if source.flags.contains(RegFlags::INTERNAL) {
+            return Err(env.error_at(origin, "a tied operand that is `internal` must name its result's register"));
+        }
+        let first = function.bundle_start(inst);
+        let reads_result = |other: Inst| function.registers(other).any(|read| read.reads() && read.reg == result.reg);
+        let is_member = |&other: &Inst| other != inst && function[other].opcode != Opcode::BUNDLE;
+        if operands.iter().enumerate().any(is_other_source)
+            || function.bundle(first).filter(is_member).any(reads_result)
+        {
             // The copy would overwrite a source, so the result takes a detour.
             let Kind::Register(class) = info.kind else {
                 return Err(env.error_at(origin, "a tied operand needs a register class"));
             };
             let detour = function.new_vreg(class);
-            function.insert(function.after(inst), Opcode::COPY, &[plain_def(result), Operand::read(detour)], origin);
+            let end = function.after(function.bundle(inst).last().unwrap_or(inst));
+            function.insert(end, Opcode::COPY, &[plain_def(result), Operand::read(detour)], origin);
             result = RegOperand { reg: detour.into(), sub: SubIndex::WHOLE, flags: result.flags - RegFlags::UNDEF };
         }
         if source.reads() {
-            function.insert(At::Before(inst), Opcode::COPY, &[plain_def(result), Operand::Reg(source)], origin);
+            function.insert(At::Before(first), Opcode::COPY, &[plain_def(result), Operand::Reg(source)], origin);
             result.flags.remove(RegFlags::UNDEF);
             env.log.count("copies made for ties");
         }
@@ -122,6 +131,7 @@ fn tie_operands(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
             }
         }
         (operands[def_at], operands[use_at]) = (Operand::Reg(result), tied);
+        function.refresh_header(inst);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::operands::Local;
 use super::recipes::Goal;
 use super::words::Word;
 use crate::description::{
-    Description, ExprId, ExprKind, Form, Instruction, Kind, Op, Opcode, OperandInfo, PhysReg, Slot, Traits,
+    Description, ExprId, ExprKind, Form, FormKind, Instruction, Kind, Op, Opcode, OperandInfo, PhysReg, Slot, Traits,
 };
 use crate::support::{Result, Slice};
 use smallvec::SmallVec;
@@ -270,6 +270,9 @@ impl Loader<'_> {
             let keyword = self.next();
             match self.words[keyword.word].form {
                 Some(kind) => {
+                    if kind == FormKind::Moves {
+                        self.moved_operands(keyword)?;
+                    }
                     let recipe = self.recipe(Goal::Form(opcode))?;
                     self.target.instructions[opcode].forms.push(Form { kind, recipe });
                 }
@@ -279,6 +282,16 @@ impl Loader<'_> {
             self.forget_nodes();
         }
         Ok(())
+    }
+
+    /// Reads `(to: class, from: class)`, which follow the branch's own operands.
+    fn moved_operands(&mut self, keyword: Token) -> Result<()> {
+        let own = self.locals.len();
+        self.parenthesised(|loader| loader.declare_operand().map(drop))?;
+        match self.locals[own..] {
+            [to, from] if matches!(to.kind, Kind::Register(_)) && to.kind == from.kind => Ok(()),
+            _ => Err(self.error(keyword, "`moves` takes a destination and a source of one class")),
+        }
     }
 
     fn fold(&mut self, opcode: Opcode) -> Result<()> {

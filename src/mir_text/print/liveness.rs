@@ -145,7 +145,9 @@ impl<'b> Step<'_, 'b> {
     fn flag_last_reads(&mut self) {
         for (at, read) in self.registers().filter(|(_, operand)| operand.reads() && !operand.is_def()) {
             // llc's SSA passes lengthen the lives of physical registers without clearing their flags.
-            let may_flag = read.reg.virt().is_some() || !self.derived.function.properties.contains(Properties::SSA);
+            // Members of packets have no flags, and on such a machine the instructions between them match that.
+            let is_final = !self.derived.function.properties.contains(Properties::SSA);
+            let may_flag = read.reg.virt().is_some() || is_final && self.derived.target.packets.is_none();
             self.derived.pool[at].is_killed = may_flag && !self.is_live(read.reg);
             self.live.extend(read.reg.virt());
         }

@@ -1,10 +1,13 @@
 //! Reads a copy's source in place of its destination, and drops a copy between registers that are already equal.
+//!
+//! A bundle's members are taken one by one. So none comes to read a register that an earlier one writes, and it does not
+//! matter whether the machine runs them together or in turn.
 
 use super::{Copies, Move};
 use crate::description::{Opcode, PhysReg, Traits};
 use crate::mir::{Block, Inst, note};
 use crate::mir_text::{show, show_reg};
-use crate::passes::effects::{is, is_in_bundle, writes};
+use crate::passes::effects::{is, writes};
 use smallvec::SmallVec;
 
 /// The most copies that are remembered at once.
@@ -17,13 +20,11 @@ impl Copies<'_> {
         let mut next = self.function.first(block);
         while let Some(inst) = next {
             next = self.function.next(inst);
-            if known.is_empty() && self.function[inst].opcode != Opcode::COPY {
+            let opcode = self.function[inst].opcode;
+            if known.is_empty() && opcode != Opcode::COPY || opcode == Opcode::BUNDLE {
                 continue;
             }
-            if !known.is_empty()
-                && !is(self.function, self.target, inst, Traits::META)
-                && !is_in_bundle(self.function, inst)
-            {
+            if !known.is_empty() && !is(self.function, self.target, inst, Traits::META) {
                 self.read_sources(inst, &known);
             }
             let copy = self.as_move(inst);

@@ -5,11 +5,12 @@
 
 mod forward;
 mod remaining;
+mod virtuals;
 
 use super::effects::is_in_bundle;
 use crate::analysis::Analyses;
 use crate::description::{Description, Kind, Opcode, PhysReg, RegSet};
-use crate::mir::{Changed, Env, Function, Inst, Operand, RegFlags, RegOperand};
+use crate::mir::{Changed, Env, Function, Inst, Operand, Properties, RegFlags};
 use crate::support::Result;
 
 /// A `COPY` between two unreserved registers that does nothing else.
@@ -28,6 +29,9 @@ struct Copies<'a> {
 }
 
 pub(crate) fn propagate_copies(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
+    if !function.properties.contains(Properties::NO_VREGS) {
+        return Ok(virtuals::propagate(function, env, analyses));
+    }
     let (target, cfg) = (env.target, analyses.cfg(function));
     let reserved = function.reserved_registers(target);
     let mut copies = Copies { function, env, target, reserved, changed: Changed::Nothing };
@@ -69,16 +73,14 @@ impl Copies<'_> {
             }
             _ => false,
         };
-        let is_early = |other: RegOperand| other.flags.contains(RegFlags::EARLY_CLOBBER);
-        fits && operand.flags.contains(RegFlags::RENAMABLE)
-            && !operand.is_implicit()
-            && !function.registers(inst).any(is_early)
+        fits && operand.flags.contains(RegFlags::RENAMABLE) && !operand.is_implicit() && !function.writes_early(inst)
     }
 
     fn rename(&mut self, inst: Inst, at: usize, new: PhysReg) {
         if let Some(operand) = self.function.operands_mut(inst)[at].as_reg_mut() {
             operand.reg = new.into();
         }
+        self.function.refresh_header(inst);
     }
 
     fn record(&mut self, what: &'static str) {

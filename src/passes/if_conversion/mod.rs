@@ -9,8 +9,9 @@
 //! live into each remaining block stays as it was, and liveness is computed once.
 
 mod hoisting;
+mod moves;
 
-use super::use_fall_through;
+use super::{expand_pseudos, use_fall_through};
 use crate::analysis::Analyses;
 use crate::description::{Description, Traits};
 use crate::mir::{At, Block, Changed, Env, Function, Inst, note};
@@ -46,9 +47,15 @@ struct Converter<'a> {
 }
 
 pub(crate) fn convert_ifs(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
-    if !env.target.has_predicates || function.layout.len() < 3 {
+    if function.layout.len() < 3 {
         return Ok(Changed::Nothing);
     }
+    if !env.target.has_predicates {
+        return Ok(moves::convert_to_moves(function, env, analyses));
+    }
+    // Only real instructions have predicated variants.
+    let expanded = expand_pseudos(function, env, analyses)?;
+    analyses.invalidate(expanded);
     let (target, cfg) = (env.target, analyses.cfg(function));
     analyses.live_units(function, target);
     let mut entries: IndexVec<Block, u32> = function.blocks.ids().map(|id| cfg.predecessors(id).len() as u32).collect();

@@ -4,5 +4,8 @@ mod aliasing;
 mod graph;
 mod packetizer;
 mod pairing;
+mod pressure;
+mod scheduler;
 
 pub(crate) use packetizer::form_packets;
+pub(crate) use scheduler::schedule;

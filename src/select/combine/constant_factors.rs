@@ -143,7 +143,8 @@ impl Builder<'_> {
         let (high_product, shift_right) =
             if extension == Op::SExt { (Op::SMulHigh, Op::AShr) } else { (Op::UMulHigh, Op::LShr) };
         let wide = Ty::int((2 * bits).max(32));
-        if !ty.is_vector() && self.has(Op::Mul, wide) {
+        let takes_a_pair = wide.bits() > self.pointer.bits() && self.has(high_product, ty);
+        if !ty.is_vector() && !takes_a_pair && self.has(Op::Mul, wide) {
             let extended = self.convert(extension, wide, a);
             let product = self.immediate(Op::Mul, extended, multiplier as i64);
             let shifted = self.immediate(shift_right, product, (bits + shift).into());

@@ -108,7 +108,8 @@ impl Builder<'_> {
             return Some(loaded);
         }
         // Pieces of a misaligned value are joined in the wide type, which saves extending each half.
-        if narrow != ty && self.is_legal(ty) && bytes > 1 << from.access.alignment_log2 {
+        let is_one_register = self.is_legal(ty) && ty.bits() <= self.pointer.bits();
+        if narrow != ty && is_one_register && bytes > 1 << from.access.alignment_log2 {
             let whole = self.try_access(Operation::new(Op::Load, narrow, &[from.address]), from);
             return whole
                 .map(|loaded| self.convert(Op::ZExt, ty, loaded))
