@@ -179,8 +179,13 @@ impl Merger<'_> {
                     continue;
                 }
                 for (member, tail) in group.members.iter().zip(&tails).filter(|(_, tail)| !reads(tail)) {
-                    if is_dead(function, target, At::Before(tail[0]), register)? {
+                    let lacks = |register| is_dead(function, target, At::Before(tail[0]), register);
+                    if lacks(register)? {
                         missing.push((member.block, register));
+                        continue;
+                    }
+                    for &(_, part) in target[register].subs.iter().filter(|_| target.tracks_lanes) {
+                        missing.extend(lacks(part)?.then_some((member.block, part)));
                     }
                 }
             }

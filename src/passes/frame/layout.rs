@@ -196,7 +196,7 @@ fn check_base_pointer(function: &Function, env: &Env) -> Result<()> {
     Err(env.error_at(function[call].origin, message))
 }
 
-/// Where `enter` makes frames, a function that has nothing on the stack does without, whatever it says of frame pointers.
+/// Where `enter` makes frames, a function has one exactly if it uses the stack, whatever it says of frame pointers.
 fn needs_link(function: &Function, target: &Description, survey: &Survey) -> bool {
     let rules = &target.frame;
     let is_written = |register: PhysReg| target.units(register).any(|unit| survey.written.contains(unit));
@@ -206,7 +206,7 @@ fn needs_link(function: &Function, target: &Description, survey: &Survey) -> boo
         || is_written(rules.return_address)
         || function.frame.is_address_taken
         || function.has_variable_frame()
-        || has_objects && function.uses_frame_pointer(target)
+        || has_objects
 }
 
 /// In the order to save them.

@@ -37,7 +37,9 @@ pub(super) fn insert_prologue(function: &mut Function, env: &Env, layout: &Layou
     writer.move_stack_pointer(writer.depth.max(layout.spill_depth))?;
     for &(register, slot) in &layout.spilled {
         writer.access(ActionKind::Spill, register, slot)?;
-        writer.cfi(Cfi::Offset(register, writer.function.frame.objects[slot].offset));
+        for (part, within) in numbered_parts(env, register) {
+            writer.cfi(Cfi::Offset(part, writer.function.frame.objects[slot].offset + within));
+        }
         writer.establish_frame_pointer(layout, register)?;
     }
     if let Some(interval) = layout.probe_interval {
@@ -85,6 +87,18 @@ pub(super) fn insert_epilogue(function: &mut Function, env: &Env, layout: &Layou
         writer.record_restored(register, stay_saved);
     }
     Ok(())
+}
+
+/// The register or, if an unwinder has no number for it, its parts; each with its place in memory.
+fn numbered_parts<'a>(env: &'a Env, register: PhysReg) -> impl Iterator<Item = (PhysReg, i64)> + use<'a> {
+    let (target, is_big_endian) = (env.target, env.module.layout.big_endian);
+    let whole = &target[register];
+    let is_whole = whole.dwarf.is_some() || whole.subs.is_empty();
+    let parts = whole.subs.iter().filter(move |_| !is_whole).map(move |&(index, part)| {
+        let (low, bits) = (target[index].offset, target[index].bits);
+        (part, i64::from(if is_big_endian { whole.bits - low - bits } else { low } / 8))
+    });
+    is_whole.then_some((register, 0)).into_iter().chain(parts)
 }
 
 impl Writer<'_> {
@@ -180,7 +194,7 @@ impl Writer<'_> {
             self.cfa_follows_stack_pointer = true;
         }
         if !stays_saved {
-            self.cfi(Cfi::Restore(register));
+            numbered_parts(self.env, register).for_each(|(part, _)| self.cfi(Cfi::Restore(part)));
         }
     }
 

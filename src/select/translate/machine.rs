@@ -1,9 +1,8 @@
 //! Intrinsics whose answer depends on the machine, and those that only a target knows.
 
 use super::Translator;
-use crate::description::{Op, Opcode, PhysReg, SubIndex, Ty};
+use crate::description::{Op, PhysReg, Ty};
 use crate::ir::{self, Intrinsic, Type};
-use crate::mir::{AsmProperties, AsmRole, Operand, RegFlags, Symbol};
 use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::{Detail, Operation, Value};
