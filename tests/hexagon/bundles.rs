@@ -1,12 +1,9 @@
-//! Runs seeded Hexagon loops whose bundles hold virtual registers, more of them than the machine has, through the
-//! allocator and `machine-cp`. Each loop is also interpreted here, so the expected results owe nothing to any compiler.
-//!
-//! `BUNDLES_SEED` picks other loops.
+//! Loops whose bundles hold virtual registers, more of them than the machine has, go through the allocator and
+//! `machine-cp`.
 
+use crate::{folder, link_and_run, lowr, seed};
 use fastrand::Rng;
 use std::fmt::Write;
-use std::path::Path;
-use std::process::Command;
 
 const LOOPS: usize = 12;
 const TRIPS: u32 = 5;
@@ -235,34 +232,13 @@ fn sources(seed: u64) -> (String, String) {
     (mir, driver + "r16 = #0\njump exit\n")
 }
 
-/// Returns what the command prints on its standard error.
-fn run(folder: &Path, program: &str, arguments: &str) -> String {
-    let output = Command::new(program).args(arguments.split(' ')).current_dir(folder).output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr).into_owned();
-    assert!(
-        output.status.success(),
-        "in {}, {program} {arguments} ended with {}\n{errors}",
-        folder.display(),
-        output.status
-    );
-    errors
-}
-
 /// Returns the statistics of the first run.
 fn check(name: &str, first: &str, second: &str) -> String {
-    let seed = std::env::var("BUNDLES_SEED").map_or(1, |seed| seed.parse().expect("BUNDLES_SEED is a number"));
-    let (folder, (mir, driver)) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("bundles").join(name), sources(seed));
-    std::fs::create_dir_all(&folder).unwrap();
+    let (folder, (mir, driver)) = (folder(name), sources(seed()));
     std::fs::write(folder.join("loops.mir"), mir).unwrap();
-    std::fs::write(folder.join("driver.s"), driver).unwrap();
-    let lowr = |flags: &str| {
-        run(&folder, env!("CARGO_BIN_EXE_lowr"), &format!("-mtriple=hexagon -verify-machineinstrs {flags}"))
-    };
-    let statistics = lowr(&format!("{first} -stats loops.mir -o allocated.mir"));
-    lowr(&format!("{second} -filetype=obj allocated.mir -o loops.o"));
-    run(&folder, "llvm-mc-22", "-triple=hexagon -mcpu=hexagonv67 -filetype=obj driver.s -o driver.o");
-    run(&folder, "ld.lld-22", "driver.o loops.o -o loops");
-    run(&folder, "timeout", "60 qemu-hexagon loops");
+    let statistics = lowr(&folder, &format!("{first} -stats loops.mir -o allocated.mir"));
+    lowr(&folder, &format!("{second} -filetype=obj allocated.mir -o code.o"));
+    link_and_run(&folder, &driver);
     statistics
 }
 
