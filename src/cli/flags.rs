@@ -115,6 +115,7 @@ fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
         value("stop-before", "PASS[,N]", "Stop here and write MIR"),
         value("stop-after", "PASS[,N]", "Stop here and write MIR"),
         list("disable-pass", "PASSES", "Switch off these optimisations"),
+        choice("ifcvt-limit", &["0", "-1"], "With 0, keep short branches"),
         switch("enable-misched", "With =false, keep the order of instructions before allocation"),
         switch("simplify-mir", "Leave out of MIR what a reader can infer"),
         switch("verify-machineinstrs", "Verify after every pass"),
@@ -262,6 +263,7 @@ fn debugging(matches: &ArgMatches) -> Debugging {
     Debugging {
         disabled: names(matches, "disable-pass")
             .into_iter()
+            .chain((text(matches, "ifcvt-limit") == Some("0")).then(|| "if-converter".into()))
             .chain(is_denied(matches, "enable-misched").then(|| "machine-scheduler".into()))
             .chain(PASS_SWITCHES.iter().filter(|(flag, ..)| is_on(flag)).map(|&(_, pass, _)| pass.into()))
             .collect(),

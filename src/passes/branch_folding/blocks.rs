@@ -5,11 +5,11 @@ use crate::mir::{At, Block, Env, Function, note};
 use crate::passes::effects::is;
 use crate::support::IndexVec;
 
-pub(super) fn simplify(function: &mut Function, env: &Env) {
+pub(in crate::passes) fn simplify(function: &mut Function, env: &Env) {
     bypass_empty_blocks(function, env);
-    let mut predecessors = count_predecessors(function);
-    for at in 0..function.layout.len() {
-        let block = function.layout[at];
+    let (mut predecessors, reached) = count_predecessors(function);
+    // A chain's first block is reached first, so no instruction moves twice.
+    for block in reached {
         while predecessors[block] > 0
             && let Some(next) = sole_successor(function, env, block)
         {
@@ -57,21 +57,24 @@ fn follow(onward: &mut IndexVec<Block, Block>, mut block: Block) -> Block {
     block
 }
 
-/// Counts only reachable predecessors. The entry and a block whose address is taken have one more.
-fn count_predecessors(function: &Function) -> IndexVec<Block, u32> {
+/// Counts only reachable predecessors, and lists the blocks as they are reached. The entry and a block whose address is
+/// taken have one more.
+fn count_predecessors(function: &Function) -> (IndexVec<Block, u32>, Vec<Block>) {
     let mut counts: IndexVec<Block, u32> = IndexVec::filled(function.blocks.len(), 0);
     let is_root = |block: &Block| *block == function.entry() || function[*block].address_taken.is_some();
-    let mut pending: Vec<Block> = function.layout.iter().copied().filter(is_root).collect();
-    pending.iter().for_each(|&root| counts[root] = 1);
-    while let Some(block) = pending.pop() {
+    let mut reached: Vec<Block> = function.layout.iter().copied().filter(is_root).collect();
+    reached.iter().for_each(|&root| counts[root] = 1);
+    let mut visited = 0;
+    while let Some(&block) = reached.get(visited) {
+        visited += 1;
         for next in function.successors(block) {
             counts[next] += 1;
             if counts[next] == 1 {
-                pending.push(next);
+                reached.push(next);
             }
         }
     }
-    counts
+    (counts, reached)
 }
 
 /// Where a block always jumps. Conditional branches that go there too are removed.

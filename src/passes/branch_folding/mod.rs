@@ -11,7 +11,7 @@ use super::use_fall_through;
 use crate::analysis::Analyses;
 use crate::mir::{Changed, Env, Function};
 use crate::support::Result;
-pub(super) use blocks::join;
+pub(super) use blocks::{join, simplify};
 
 pub(crate) fn fold_branches(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     if function.layout.len() == 1 {
@@ -20,11 +20,11 @@ pub(crate) fn fold_branches(function: &mut Function, env: &Env, analyses: &mut A
     for at in 0..function.layout.len() {
         function.make_jump_explicit(env.target, function.layout[at]);
     }
-    blocks::simplify(function, env);
+    simplify(function, env);
     analyses.invalidate(Changed::ControlFlow);
     heads::hoist_common_heads(function, env, analyses.cfg(function));
     tails::merge_tails(function, env, analyses.cfg(function));
-    blocks::simplify(function, env);
+    simplify(function, env);
     use_fall_through(function, env, analyses)?;
     Ok(Changed::ControlFlow)
 }

@@ -11,7 +11,7 @@
 mod hoisting;
 mod moves;
 
-use super::{expand_pseudos, use_fall_through};
+use super::{branch_folding, expand_pseudos, use_fall_through};
 use crate::analysis::Analyses;
 use crate::description::{Description, Traits};
 use crate::mir::{At, Block, Changed, Env, Function, Inst, note};
@@ -72,6 +72,7 @@ pub(crate) fn convert_ifs(function: &mut Function, env: &Env, analyses: &mut Ana
     }
     let entries = converter.entries;
     function.layout.retain(|&block| entries[block] > 0);
+    branch_folding::simplify(function, env);
     use_fall_through(function, env, analyses)?;
     Ok(Changed::ControlFlow)
 }
@@ -108,8 +109,7 @@ impl Converter<'_> {
     fn side(&self, head: Block, block: Block, is_taken: bool) -> Option<Side> {
         let (function, target) = (&*self.function, self.target);
         let &[edge] = &function[block].successors[..] else { return None };
-        let size =
-            self.body(block).filter(|&inst| !is(function, target, inst, Traits::META)).take(LONGEST_SIDE + 1).count();
+        let size = self.size(block);
         let is_short = self.entries[block] == 1 && block != head && size <= LONGEST_SIDE;
         let only_jumps = is_short && function.branches(target, block).is_some_and(|exits| exits.conditional.is_empty());
         let chance = function[head].successors.iter().find(|edge| edge.to == block)?.probability.as_f32();
@@ -124,6 +124,12 @@ impl Converter<'_> {
 
     fn body(&self, block: Block) -> impl Iterator<Item = Inst> {
         self.function.insts(block).take_while(|&inst| !is(self.function, self.target, inst, Traits::TERMINATOR))
+    }
+
+    /// Stops counting once the block is too long for a side.
+    fn size(&self, block: Block) -> usize {
+        let is_real = |&inst: &Inst| !is(self.function, self.target, inst, Traits::META);
+        self.body(block).filter(is_real).take(LONGEST_SIDE + 1).count()
     }
 
     /// `other` is where control goes when it does not take this side.
@@ -168,9 +174,11 @@ impl Converter<'_> {
         }
     }
 
+    /// Joining lets the result be a side of an outer branch. A block that is too long for that waits until the end, or
+    /// each branch of a long chain would move all that follows it.
     fn join(&mut self, head: Block, next: Block) {
-        if self.entries[next] == 1 && next != head {
-            super::branch_folding::join(self.function, self.env, head, next);
+        if self.entries[next] == 1 && next != head && self.size(next) <= LONGEST_SIDE {
+            branch_folding::join(self.function, self.env, head, next);
             self.entries[next] = 0;
         }
     }
