@@ -401,7 +401,7 @@ fn faults(harness: &Harness, target: &Target) -> Vec<String> {
             && !info.operands.iter().any(|operand| operand.kind == Kind::Symbol)
     };
     let opcodes: Vec<_> = description.instructions.ids().filter(|&opcode| is_testable(&description[opcode])).collect();
-    let options = EmitOptions { format: Format::Object, features, function_sections: false, data_sections: false };
+    let options = EmitOptions { format: Format::Object, features, ..EmitOptions::default() };
     let module = module_of(description, CHOICES * opcodes.len());
     let emitter = Emitter::new(&module, description, target.hooks.emit, options).unwrap();
     let (mut functions, mut pieces) = (Vec::new(), Vec::new());
