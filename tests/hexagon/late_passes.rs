@@ -7,7 +7,7 @@ use fastrand::Rng;
 use std::fmt::Write;
 use std::ops::Range;
 
-const FUNCTIONS: usize = 60;
+const FUNCTIONS: usize = 100;
 /// Branches test these bits of `r0`, and each function is called with all their combinations.
 const BITS: usize = 4;
 /// The words at `r1`. The first half is for loads and stores, and the second receives the registers at the end.
@@ -118,21 +118,36 @@ impl Step {
     }
 }
 
-/// Each block leads to the next and perhaps past it, so all are reachable and there are triangles and diamonds.
-fn random_exits(random: &mut Rng) -> Vec<Exit> {
-    let (mut exits, mut furthest) = (Vec::new(), 0);
-    let last = random.usize(3..10);
-    for at in 0..last {
-        let (is_next_reached, beyond) = (furthest == at + 1, (at + random.usize(2..4)).min(last));
-        exits.push(match random.usize(..3) {
-            0 | 1 if is_next_reached || beyond == at + 1 => Exit::Jump(beyond),
-            0 => Exit::Branch(random.usize(..BITS), [at + 1, beyond]),
-            _ if beyond == at + 1 => Exit::Jump(beyond),
-            _ => Exit::Branch(random.usize(..BITS), [beyond, at + 1]),
-        });
-        furthest = beyond;
+/// Adds blocks that lead on to the one after them: one block, or a branch around one or two such regions.
+fn add_region(random: &mut Rng, exits: &mut Vec<Exit>, depth: u32) {
+    let head = exits.len();
+    exits.push(Exit::Jump(head + 1));
+    if depth == 0 || random.usize(..3) == 0 {
+        return;
     }
+    add_region(random, exits, depth - 1);
+    let second = exits.len();
+    if random.usize(..3) != 0 {
+        add_region(random, exits, depth - 1);
+        exits[second - 1] = Exit::Jump(exits.len());
+    }
+    let mut both = [head + 1, second];
+    random.shuffle(&mut both);
+    exits[head] = Exit::Branch(random.usize(..BITS), both);
+    exits.push(Exit::Jump(exits.len() + 1));
+}
+
+fn random_exits(random: &mut Rng) -> Vec<Exit> {
+    let mut exits = Vec::new();
+    (0..2).for_each(|_| add_region(random, &mut exits, 2));
     exits.push(Exit::Return);
+    // One more edge, which the nesting does not foresee.
+    let from = random.usize(..exits.len());
+    if let Exit::Jump(to) = exits[from]
+        && to + 1 < exits.len()
+    {
+        exits[from] = Exit::Branch(random.usize(..BITS), [to, random.usize(to + 1..exits.len())]);
+    }
     exits
 }
 
@@ -142,7 +157,7 @@ fn random_function(random: &mut Rng) -> Vec<Block> {
     let mut blocks: Vec<_> = random_exits(random).into_iter().map(empty).collect();
     let tails: Vec<_> = blocks.iter().map(|_| some(random, 4)).collect();
     let load = |to: usize| Step { op: Op::Load(to - WORKING.start), to: to..to + 1, sources: Vec::new() };
-    (blocks[0].defined, blocks[0].steps) = (0b11, WORKING.filter(|_| random.usize(..4) != 0).map(load).collect());
+    (blocks[0].defined, blocks[0].steps) = (0b11, WORKING.filter(|_| random.bool()).map(load).collect());
     for at in 0..blocks.len() {
         let Block { defined, steps, exit } = &mut blocks[at];
         steps.extend(some(random, 2));
@@ -233,8 +248,14 @@ fn every_path_keeps_its_meaning() {
     let mir: String = functions.iter().enumerate().map(|(number, blocks)| text(blocks, number)).collect();
     std::fs::write(folder.join("input.mir"), mir).unwrap();
     let statistics = lowr(&folder, "-start-before=machine-cp -stats -filetype=obj input.mir -o code.o");
-    let events =
-        ["reads forwarded", "instructions hoisted", "tails merged", "triangles converted", "diamonds converted"];
+    let events = [
+        "reads forwarded",
+        "instructions hoisted",
+        "tails merged",
+        "missing values defined",
+        "triangles converted",
+        "diamonds converted",
+    ];
     for event in events {
         assert!(statistics.contains(event), "the functions are too easy: no {event}\n{statistics}");
     }

@@ -6,8 +6,8 @@
 use super::{cite, fault};
 use crate::check::arithmetic::{ones, signed};
 use crate::description::{
-    Argument, Description, Encoding, ExprId, ExprKind, Field, FormKind, Input, Instruction, Kind, Opcode, Piece, Slot,
-    Traits,
+    Argument, Description, Encoding, ExprId, ExprKind, Extension, Field, FormKind, ImmediateId, Input, Instruction,
+    Kind, Opcode, Piece, Slot, Traits,
 };
 use crate::support::Diagnostic;
 
@@ -57,7 +57,10 @@ fn lost_bits(target: &Description, instruction: &Instruction, fields: &[Field], 
     let kept = kept_bits(fields, slot) | info.tied.map_or(0, |other| kept_bits(fields, other));
     let needed = match info.kind {
         Kind::Immediate(_) if kept != 0 && is_narrowed(target, instruction, slot) => 0,
-        Kind::Immediate(range) => ones(target[range].bits) & !u128::from(target[range].alignment - 1),
+        Kind::Immediate(range) => own_bits(target, range),
+        Kind::Register(_) if instruction.new_values.iter().any(|new| new.slot == slot && new.is_by_distance) => {
+            target.packets.as_ref().map_or(0, |packets| u128::from(packets.words).next_power_of_two() - 1)
+        }
         Kind::Register(class) => {
             let numbers = || target[class].registers.iter().map(|&register| u128::from(target[register].number));
             let confused =
@@ -68,6 +71,16 @@ fn lost_bits(target: &Description, instruction: &Instruction, fields: &[Field], 
         _ => 0,
     };
     needed & !kept
+}
+
+/// The bits of an immediate that its own instruction must hold, since no extender does.
+fn own_bits(target: &Description, range: ImmediateId) -> u128 {
+    let extender = target.packets.as_ref().and_then(|packets| packets.extender.as_ref());
+    match (target[range].extension, extender.map(|&(opcode, _)| target[opcode].operands[0].kind)) {
+        (Extension::Beyond(plain), _) => own_bits(target, plain),
+        (Extension::Always, Some(Kind::Immediate(upper))) => u128::from(target[upper].alignment - 1),
+        _ => ones(target[range].bits) & !u128::from(target[range].alignment - 1),
+    }
 }
 
 /// Whether the guard of a `short` form says which values an immediate gets, as no range can for scattered ones.

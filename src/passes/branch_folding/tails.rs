@@ -136,6 +136,7 @@ impl Merger<'_> {
         for (block, register) in definitions {
             let (at, origin) = (self.function.before_terminators(target, block), self.function.origin_at_end(block));
             self.function.insert(at, Opcode::IMPLICIT_DEF, &[Operand::def(register)], origin);
+            self.env.log.count("missing values defined");
         }
         Some(rest)
     }
