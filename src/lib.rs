@@ -20,7 +20,7 @@ mod tools;
 
 pub use api::{Block, Builder, Function, Inst, Operand, Pass, Reg, verify};
 pub use cli::main;
-pub use compile::{Allocator, FileType, Options, Output, compile};
+pub use compile::{Allocator, FileType, Options, Output, check, compile};
 pub use pipeline::Position;
 pub use support::{Diagnostic, Severity};
 pub use targets::Target;

@@ -1,10 +1,12 @@
 //! The pass table: the whole order on one screen, under LLVM's names wherever the job is the same.
 
 mod plan;
+mod proofs;
 mod run;
 
 pub use plan::Position;
 pub(crate) use plan::{Plan, UserPass};
+pub(crate) use proofs::Proofs;
 pub(crate) use run::{Runner, Times};
 
 use crate::analysis::Analyses;

@@ -3,7 +3,9 @@
 mod arithmetic;
 mod description;
 pub(crate) mod interpret;
+mod prove;
 mod verify;
 
 pub(crate) use description::{TargetReport, check_target};
+pub(crate) use prove::{Judgement, Prover, Quoted, Side, Verdict, summary, table};
 pub(crate) use verify::{CODES, explain, verify};

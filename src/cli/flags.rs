@@ -48,6 +48,27 @@ pub(super) fn input_flags() -> [Arg; 7] {
     ]
 }
 
+fn relocation_model() -> Arg {
+    choice("relocation-model", &["pic", "static"], "By default, what the module's flags say")
+}
+
+pub(super) fn is_pic(matches: &ArgMatches) -> Option<bool> {
+    text(matches, "relocation-model").map(|model| model == "pic")
+}
+
+fn verdict_format() -> Arg {
+    choice(
+        "format",
+        &["text", "json"],
+        "Verdicts as text on standard error, or JSON on standard output [default: text]",
+    )
+}
+
+/// What `lowr check` takes besides its files and their target.
+pub(super) fn verdict_flags() -> [Arg; 3] {
+    [relocation_model(), verdict_format(), switch("stats", "Count the verdicts in a table")]
+}
+
 fn code_flags() -> impl IntoIterator<Item = Arg> {
     [
         Arg::new("output")
@@ -67,7 +88,7 @@ fn code_flags() -> impl IntoIterator<Item = Arg> {
             .help("The input's language; by default mir for *.mir")
             .value_parser(["ir", "mir"]),
         choice("filetype", &["asm", "obj", "null"], "What to write [default: asm]"),
-        choice("relocation-model", &["pic", "static"], "By default, what the module's flags say"),
+        relocation_model(),
         choice(
             "regalloc",
             &["default", "fast", "greedy", "basic", "pbqp"],
@@ -119,6 +140,8 @@ fn pipeline_flags() -> impl IntoIterator<Item = Arg> {
         switch("enable-misched", "With =false, keep the order of instructions before allocation"),
         switch("simplify-mir", "Leave out of MIR what a reader can infer"),
         switch("verify-machineinstrs", "Verify after every pass"),
+        switch("check-passes", "Prove that each pass kept the meaning of each function"),
+        verdict_format(),
         switch("verify-coalescing", "Verify after the coalescer"),
         switch("verify-regalloc", "Verify after register allocation"),
     ]
@@ -227,7 +250,8 @@ pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
         } else {
             FileType::Object
         },
-        pic: text(matches, "relocation-model").map(|model| model == "pic"),
+        pic: is_pic(matches),
+        check_passes: matches.get_flag("check-passes"),
         allocator: match text(matches, "regalloc") {
             Some("fast") => Some(Allocator::Fast),
             Some("greedy") => Some(Allocator::Greedy),

@@ -1,6 +1,7 @@
 //! The command line. See `docs/command-line.md`.
 
 mod cc;
+mod check;
 mod explain;
 mod files;
 mod flags;
@@ -26,13 +27,20 @@ pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
         return outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS);
     }
     let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
-    let command = command.subcommands([verify::command(), explain::command(), run::command(), target::command()]);
+    let command = command.subcommands([
+        verify::command(),
+        check::command(),
+        explain::command(),
+        run::command(),
+        target::command(),
+    ]);
     let command = command.subcommands(cc::commands());
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
     let outcome = match command.try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
             Some(("target", matches)) => target::run(matches),
             Some(("run", matches)) => return run::run(matches, &passes).unwrap_or_else(|errors| fail(&errors)),
+            Some(("check", matches)) => return check::run(matches),
             Some(("verify", matches)) => verify::run(matches),
             Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
             _ => compile_source(&matches, &passes, || files::read_input(&matches)),
@@ -64,14 +72,19 @@ fn compile_source(
     let options = flags::compile_options(matches).map_err(|error| vec![error])?;
     let input = read().and_then(|source| Input::open(source, &options)).map_err(|error| vec![error])?;
     let mut report = Report::default();
-    let result = compile_input(&input, &options, passes, &mut report);
+    let mut result = compile_input(&input, &options, passes, &mut report);
     // The process is about to end, which frees it all at once.
     std::mem::forget(input);
     show(&report.warnings);
     tell(&report.log);
-    for (name, graph) in &report.graphs {
-        files::write(name.as_ref(), graph.as_bytes()).map_err(|error| vec![error])?;
-        tell(&format!("wrote {name}\n"));
+    for (name, text) in &report.files {
+        match files::write(name.as_ref(), text.as_bytes()) {
+            Ok(()) => tell(&format!("wrote {name}\n")),
+            Err(error) => result = Err(result.err().into_iter().flatten().chain([error]).collect()),
+        }
+    }
+    if options.check_passes {
+        check::conclude(matches, &report.judgements, result.as_ref().err().map_or(&[], Vec::as_slice))?;
     }
     let (bytes, ending) = (result?, if options.file_type == FileType::Object { "o" } else { "s" });
     if flags::text(matches, "filetype") == Some("null") {

@@ -79,6 +79,11 @@ impl Input {
         Ok(Input { target, module, embedded_ir, features, jobs, warnings, opening_time: start.elapsed() })
     }
 
+    /// The IR that MIR output embeds.
+    pub fn ir(&self) -> &str {
+        self.embedded_ir.as_deref().unwrap_or(&self.module.source.text)
+    }
+
     /// A MIR file can leave out a function that its IR defines, but the output would then lack it.
     pub fn check_complete(&self) -> Result<()> {
         let compiled: BitSet<GlobalId> = self.jobs.iter().flatten().map(|job| job.global).collect();

@@ -3,16 +3,20 @@
 mod helpers;
 mod input;
 mod options;
+mod pairs;
 mod worker;
 
 pub(crate) use input::Input;
 pub use options::{Allocator, FileType, Options};
 pub(crate) use options::{Debugging, PrintChanged};
+pub use pairs::check;
+pub(crate) use pairs::check_sources;
 
+use crate::check::Judgement;
 use crate::emit::{EmitOptions, Emitter, Format};
 use crate::mir::{Env, Log};
 use crate::mir_text;
-use crate::pipeline::{Plan, Runner, Times, UserPass};
+use crate::pipeline::{Plan, Proofs, Runner, Times, UserPass};
 use crate::support::{Diagnostic, Source};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -38,8 +42,9 @@ pub(crate) struct Report {
     pub warnings: Vec<Diagnostic>,
     /// Dumps, notes, times and counts.
     pub log: String,
-    /// Graphviz files by name.
-    pub graphs: Vec<(String, String)>,
+    /// Graphviz files and reproducers, by name.
+    pub files: Vec<(String, String)>,
+    pub judgements: Vec<Judgement>,
 }
 
 #[derive(Default)]
@@ -53,6 +58,7 @@ pub fn compile(name: &str, text: &str, options: &Options) -> Result<Output, Vec<
     let input = Input::open(Source::new(name, text.to_owned()), options).map_err(|error| vec![error])?;
     let mut report = Report::default();
     let bytes = compile_input(&input, options, &[], &mut report)?;
+    report.warnings.extend(report.judgements.into_iter().filter_map(|judgement| judgement.finding));
     Ok(Output { bytes, warnings: report.warnings })
 }
 
@@ -81,11 +87,12 @@ pub(crate) fn compile_input(
     }
     let (mut pieces, mut mir) = (Vec::new(), String::new());
     if plan.stops_early {
-        mir_text::print_module(input.embedded_ir.as_deref().unwrap_or(&input.module.source.text), &mut mir);
+        mir_text::print_module(input.ir(), &mut mir);
     }
     for outcome in outcomes {
         report.log += &outcome.report.log;
-        report.graphs.extend(outcome.report.graphs);
+        report.files.extend(outcome.report.files);
+        report.judgements.extend(outcome.report.judgements);
         match outcome.product? {
             Product::Code(piece) => pieces.push(piece),
             Product::Mir(text) => mir += &text,
@@ -120,7 +127,8 @@ fn compile_functions(
     let work = || {
         let log = Log { is_counting: options.debugging.stats, ..Log::default() };
         let env = Env { target: &input.target.description, module: &input.module, log };
-        let runner = Runner { env: &env, plan, options, times: Times::new() };
+        let proofs = options.check_passes.then(|| Proofs::new(&env, input.ir()));
+        let runner = Runner { env: &env, plan, options, times: Times::new(), proofs };
         let (mut worker, mut outcomes) = (Worker { input, emitter, runner, buffers: Default::default() }, Vec::new());
         while let at = next.fetch_add(1, Ordering::Relaxed)
             && let Some(job) = input.jobs.get(at)

@@ -47,6 +47,8 @@ pub struct Options {
     pub function_sections: bool,
     /// A section for each variable.
     pub data_sections: bool,
+    /// Prove each pass on each function. A refutation is an error, and an unknown is a warning.
+    pub check_passes: bool,
     /// 0 uses all cores. The output is the same for any number.
     pub threads: usize,
     /// For functions that do not say.

@@ -53,7 +53,12 @@ impl Worker<'_> {
         } else {
             Default::default()
         };
-        Outcome { product, missing, report: Report { log: env.log.text.take(), graphs, warnings: Vec::new() } }
+        let mut report = Report { log: env.log.text.take(), files: graphs, ..Report::default() };
+        if let Some(proofs) = &mut self.runner.proofs {
+            report.files.append(&mut proofs.reproducer);
+            report.judgements.append(&mut proofs.judgements);
+        }
+        Outcome { product, missing, report }
     }
 
     fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {
@@ -101,16 +106,8 @@ fn stage_name(view: View) -> &'static str {
     }
 }
 
-/// A name that is not plain, or is long, is cut down and told from others by the function's number.
 fn graph_name(stage: &str, env: &Env, function: &Function) -> String {
-    let name = &env.module.globals[function.global].name;
-    let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
-    let plain: String = name.iter().filter(is_plain).take(100).map(|&byte| char::from(byte)).collect();
-    if plain.len() == name.len() {
-        format!("{stage}.{plain}.dot")
-    } else {
-        format!("{stage}.{plain}-{}.dot", function.global.0)
-    }
+    format!("{stage}.{}.dot", env.file_stem(function))
 }
 
 fn draw_blocks(env: &Env, function: &Function) -> String {

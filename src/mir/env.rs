@@ -1,6 +1,6 @@
 //! What a pass can see besides its function, and how it reports what it did.
 
-use super::Origin;
+use super::{Function, Origin};
 use crate::description::Description;
 use crate::ir::Module;
 use crate::support::{Diagnostic, Span};
@@ -35,6 +35,14 @@ pub(crate) struct Env<'a> {
 }
 
 impl Env<'_> {
+    /// A function's name in that of a file. One that is not plain, or is long, is cut down and gets its number.
+    pub fn file_stem(&self, function: &Function) -> String {
+        let name = &self.module.globals[function.global].name;
+        let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
+        let plain: String = name.iter().filter(is_plain).take(100).map(|&byte| char::from(byte)).collect();
+        if plain.len() == name.len() { plain } else { format!("{plain}-{}", function.global.0) }
+    }
+
     /// An error that cites the input line an instruction came from.
     pub fn error_at(&self, origin: Origin, message: impl Into<String>) -> Diagnostic {
         let source = &self.module.source;

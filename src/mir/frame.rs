@@ -17,7 +17,7 @@ pub(crate) enum SlotKind {
     Dead,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StackObject {
     pub kind: SlotKind,
     /// The ABI or the prologue decides where it is: MIR's `fixedStack`.
@@ -33,7 +33,7 @@ pub(crate) struct StackObject {
     pub saves: PhysReg,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Frame {
     pub objects: IndexVec<StackSlot, StackObject>,
     /// Tail calls do not count.

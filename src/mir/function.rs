@@ -66,7 +66,7 @@ pub(crate) struct Edge {
     pub probability: Probability,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BlockData {
     pub(super) first: Inst,
     pub(super) last: Inst,
@@ -79,7 +79,7 @@ pub(crate) struct BlockData {
     pub is_landing_pad: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct InstData {
     pub opcode: Opcode,
     pub flags: InstFlags,
@@ -92,7 +92,7 @@ pub(crate) struct InstData {
     pub(super) memory: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct VRegData {
     pub class: ClassId,
     /// Set by the allocator and consumed by the rewriter.
@@ -168,6 +168,15 @@ impl Function {
         operands.clear();
         memory.clear();
         *self = Function { global, options, blocks, vregs, instructions, operands, memory, ..Function::default() };
+    }
+
+    /// Whether nothing that it computes with has been touched since `earlier` was cloned from it.
+    pub fn is_unchanged_since(&self, earlier: &Function) -> bool {
+        macro_rules! same {
+            ($($field:ident)*) => { $(self.$field == earlier.$field)&&* };
+        }
+        same!(layout instructions operands memory blocks vregs frame constants jump_tables names live_ins)
+            && (self.properties ^ earlier.properties) & Properties::FRAME_LOWERED == Properties::empty()
     }
 
     pub fn entry(&self) -> Block {

@@ -1,7 +1,7 @@
 //! Takes one function through a plan, printing, timing and verifying as asked.
 
 use super::plan::{Plan, Step, Work};
-use super::{ALLOCATED, SELECTION, TIED, When};
+use super::{ALLOCATED, Proofs, SELECTION, TIED, When};
 use crate::analysis::Analyses;
 use crate::compile::{Allocator, Options, PrintChanged};
 use crate::mir::{Changed, Env, Function, Level, Properties, note};
@@ -21,6 +21,8 @@ pub(crate) struct Runner<'a> {
     pub plan: &'a Plan<'a>,
     pub options: &'a Options,
     pub times: Times,
+    /// For `-check-passes`.
+    pub proofs: Option<Proofs<'a>>,
 }
 
 /// The pass that a function read from MIR has come to, going by what holds of it.
@@ -83,6 +85,9 @@ impl Runner<'_> {
 
     fn run_steps(&mut self, function: &mut Function, first: usize) -> Result<(), Vec<Diagnostic>> {
         let (mut analyses, is_watched) = (Analyses::default(), self.is_watched(function));
+        if let Some(proofs) = &mut self.proofs {
+            proofs.begin(function);
+        }
         for step in &self.plan.steps[first..] {
             if self.applies(step, function)? {
                 self.run_step(step, function, &mut analyses, is_watched)?;
@@ -146,7 +151,22 @@ impl Runner<'_> {
         if let (Some(style), Some(before)) = (print_changed, &before) {
             self.dump_change(style, step, before, function);
         }
-        if changed == Changed::Nothing { Ok(()) } else { self.verify_after(step, before, function) }
+        let verified = if changed == Changed::Nothing { Ok(()) } else { self.verify_after(step, before, function) };
+        self.prove(step, function, verified)
+    }
+
+    /// An ill-formed function is judged too, since a refutation says more than the verifier can.
+    fn prove(
+        &mut self,
+        step: &Step,
+        function: &Function,
+        verified: Result<(), Vec<Diagnostic>>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let Some(mut proofs) = self.proofs.take() else { return verified };
+        let judged = self.timed("check", || proofs.judge(step.name, function));
+        self.proofs = Some(proofs);
+        let errors: Vec<_> = verified.err().into_iter().flatten().chain(judged.err()).collect();
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
     fn verify_after(

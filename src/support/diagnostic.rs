@@ -93,6 +93,8 @@ struct Parts {
     source: Option<Arc<Source>>,
     /// The first is the place of the fault; the others are related to it.
     labels: Vec<(Span, String)>,
+    /// Related places in a second text.
+    other: Option<(Arc<Source>, Vec<(Span, String)>)>,
     notes: Vec<String>,
     help: Option<String>,
 }
@@ -107,6 +109,7 @@ impl Diagnostic {
             message,
             source: None,
             labels,
+            other: None,
             notes,
             help: None,
         }))
@@ -129,6 +132,12 @@ impl Diagnostic {
 
     pub(crate) fn with_label(mut self, span: Span, label: impl Into<String>) -> Self {
         self.0.labels.push((span, label.into()));
+        self
+    }
+
+    /// Labels a place in a second text, which is the same for all such labels.
+    pub(crate) fn with_other_label(mut self, source: &Arc<Source>, span: Span, label: impl Into<String>) -> Self {
+        self.0.other.get_or_insert_with(|| (Arc::clone(source), Vec::new())).1.push((span, label.into()));
         self
     }
 
@@ -182,33 +191,38 @@ impl Diagnostic {
 
     /// The form that `docs/verifier.md` describes.
     pub(crate) fn to_json(&self) -> serde_json::Value {
-        let locate = |(span, label): &(Span, String)| {
-            let source = self.0.source.as_ref()?;
+        let locate = |source: &Source, (span, label): &(Span, String)| {
             let ((line, column), (end_line, end_column)) = (source.position(span.start), source.position(span.end));
-            Some(
-                json!({ "line": line, "column": column, "end_line": end_line, "end_column": end_column, "label": label }),
-            )
+            json!({ "file": source.name, "line": line, "column": column, "end_line": end_line, "end_column": end_column, "label": label })
         };
+        let locations = self.texts().flat_map(|(source, labels)| labels.iter().map(move |label| locate(source, label)));
         json!({
             "severity": if self.0.severity == Severity::Error { "error" } else { "warning" },
             "code": self.0.code,
             "message": self.0.message,
             "file": self.0.source.as_ref().map(|source| &source.name),
-            "locations": self.0.labels.iter().filter_map(locate).collect::<Vec<_>>(),
+            "locations": locations.collect::<Vec<_>>(),
             "notes": self.0.notes,
             "help": self.0.help,
         })
     }
 
-    fn snippet(&self) -> Option<Snippet<'_, annotate_snippets::Annotation<'_>>> {
-        let source = self.0.source.as_ref()?;
+    /// Each text that it cites, with its labels.
+    fn texts(&self) -> impl Iterator<Item = (&Source, &[(Span, String)])> {
+        let own = self.0.source.iter().map(|source| (&**source, &self.0.labels[..]));
+        own.chain(self.0.other.iter().map(|(source, labels)| (&**source, &labels[..])))
+    }
+
+    fn snippet<'a>(
+        (source, labels): (&'a Source, &'a [(Span, String)]),
+    ) -> Option<Snippet<'a, annotate_snippets::Annotation<'a>>> {
         let boundary = |offset: u32| source.text.floor_char_boundary(offset as usize);
         // The renderer indexes all the lines that it is given, which is slow for many findings in a large file.
-        let offsets = || self.0.labels.iter().flat_map(|(span, _)| [boundary(span.start), boundary(span.end)]);
+        let offsets = || labels.iter().flat_map(|(span, _)| [boundary(span.start), boundary(span.end)]);
         let (first, last) = (offsets().min()?, offsets().max()?);
         let start = source.text[..first].rfind('\n').map_or(0, |at| at + 1);
         let end = source.text[last..].find('\n').map_or(source.text.len(), |at| last + at + 1);
-        let annotations = self.0.labels.iter().enumerate().map(|(at, (span, label))| {
+        let annotations = labels.iter().enumerate().map(|(at, (span, label))| {
             let kind = if at == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
             let range = boundary(span.start) - start..boundary(span.end.max(span.start)) - start;
             kind.span(range).label(Some(label.as_str()).filter(|label| !label.is_empty()))
@@ -226,7 +240,7 @@ impl fmt::Display for Diagnostic {
             title = title.id(code);
         }
         let group = Group::with_title(title)
-            .elements(self.snippet())
+            .elements(self.texts().filter_map(Self::snippet))
             .elements(self.0.notes.iter().map(|note| Level::NOTE.message(note)))
             .elements(self.0.help.iter().map(|help| Level::HELP.message(help)));
         out.write_str(&Renderer::plain().render(&[group]))

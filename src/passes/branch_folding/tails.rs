@@ -6,7 +6,7 @@
 
 use super::sameness::{self, absorb, are_same};
 use crate::analysis::Cfg;
-use crate::description::{Description, Opcode, PhysReg, Traits};
+use crate::description::{ActionKind, Description, Opcode, PhysReg, Traits};
 use crate::mir::{At, Block, Env, Function, Inst, Operand, note};
 use crate::passes::effects::{is, is_dead, is_in_bundle, real_before};
 use crate::support::IndexVec;
@@ -110,6 +110,8 @@ impl Merger<'_> {
 
     /// Returns the group of what is left of the members.
     fn merge(&mut self, group: &Group) -> Option<Group> {
+        self.choose_keeper(group)?;
+        let group = &self.clear_of_jump(group);
         let keeper = self.choose_keeper(group)?;
         let (target, kept) = (self.env.target, self.tail(&keeper, group));
         let definitions = self.missing_definitions(group, &kept)?;
@@ -139,6 +141,25 @@ impl Merger<'_> {
             self.env.log.count("missing values defined");
         }
         Some(rest)
+    }
+
+    /// Shortens the tail until it needs no register that a jump to it would overwrite.
+    fn clear_of_jump(&self, group: &Group) -> Group {
+        let (function, target) = (&*self.function, self.env.target);
+        let jump = function.find_action(target, ActionKind::Jump, &[Operand::Block(function.entry())]);
+        let writes = || jump.iter().flat_map(|jump| &jump.recipe.steps).flat_map(|step| &target[step.opcode].writes);
+        let is_needed = |member: &Member, group: &Group| {
+            let mut scratch = writes().filter(|&&register| !target.reserved.contains(register));
+            scratch.any(|&own| is_dead(function, target, At::Before(self.tail(member, group)[0]), own) != Some(true))
+        };
+        let mut group = Group { members: group.members.clone(), ..*group };
+        while group.length > 0 && group.members.iter().any(|member| is_needed(member, &group)) {
+            let firsts: Vec<Inst> = group.members.iter().map(|member| self.tail(member, &group)[0]).collect();
+            group.length -= 1;
+            group.size -= u32::from(!is(function, target, firsts[0], Traits::META));
+            group.members.iter_mut().zip(firsts).for_each(|(member, first)| member.before = Some(first));
+        }
+        group
     }
 
     /// The member whose tail the others will jump to, if merging pays.
