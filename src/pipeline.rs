@@ -27,6 +27,8 @@ enum When {
     NotOptimising,
     Greedy,
     Fast,
+    /// On a machine with tuples.
+    Tuples,
 }
 
 struct Row {
@@ -60,9 +62,11 @@ const TABLE: &[Row] = {
         pass("machine-sink",          Optimising,    SSA,       passes::sink_values),
         pass("dead-mi-elimination",   Never,         SSA,       passes::remove_dead_code),
         pass("callee-register",       Always,        ANY,       passes::fix_callee_register),
+        pass("detect-dead-lanes",     Tuples,        SSA,       regalloc::detect_dead_lanes),
         pass("phi-node-elimination",  Always,        ANY,       regalloc::eliminate_phis),
         pass("twoaddressinstruction", Always,        NO_PHIS,   regalloc::lower_ties),
         pass("register-coalescer",    Greedy,        TIED,      regalloc::coalesce),
+        pass("rename-independent-subregs", Tuples,   TIED,      regalloc::rename_independent_lanes),
         pass("machine-scheduler",     Scheduling,    TIED,      passes::schedule),
         pass("greedy",                Greedy,        TIED,      regalloc::allocate_greedy),
         pass("virtregrewriter",       Greedy,        TIED,      regalloc::rewrite_virtual_registers),
@@ -108,10 +112,9 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
 const PLACES: &[(&[&str], &str)] = &[
     (&["early-tailduplication", "opt-phis"], "stack-coloring"),
     (&["localstackalloc", "early-ifcvt", "machine-combiner"], "early-machinelicm"),
-    (&["detect-dead-lanes", "processimpdefs", "init-undef", "lrshrink"], "phi-node-elimination"),
+    (&["processimpdefs", "init-undef", "lrshrink"], "phi-node-elimination"),
     (&["unreachable-mbb-elimination", "livevars"], "phi-node-elimination"),
     (&["liveintervals"], "register-coalescer"),
-    (&["rename-independent-subregs"], "machine-scheduler"),
     (&["postra-machine-sink", "shrink-wrap"], "prologepilog"),
     (&["machine-latecleanup"], "branch-folder"),
     (&["tailduplication"], "postrapseudos"),

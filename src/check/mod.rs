@@ -1,6 +1,6 @@
 //! Checks of machine IR that trust no pass, and of the descriptions that it is made from.
 
-mod arithmetic;
+pub(crate) mod arithmetic;
 mod description;
 pub(crate) mod interpret;
 mod prove;

@@ -6,6 +6,7 @@ use crate::compile::{Input, Options, Report, compile_input};
 use crate::mir::{Env, Function, Log};
 use crate::pipeline::UserPass;
 use crate::support::{Diagnostic, Result, Source};
+use crate::targets::Grid;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
@@ -19,6 +20,8 @@ pub(super) fn command() -> Command {
             .action(ArgAction::Append)
             .value_parser(value_parser!(OsString)),
         Arg::new("function").long("function").value_name("NAME").help("Run this function, and print its results"),
+        sizes("grid", "For a kernel: how many groups run it [default: 1]"),
+        sizes("group", "For a kernel: how many threads a group has [default: 1]"),
         Arg::new("trace").long("trace").action(ArgAction::SetTrue).help("Print each instruction with what it writes"),
         Arg::new("undefined")
             .long("undefined")
@@ -34,6 +37,15 @@ pub(super) fn command() -> Command {
     let compiler = flags::compile_command().mut_arg("output", |flag| flag.help("Write the MIR that runs to this file"));
     let about = "Interprets MIR, or compiles LLVM IR and interprets the result";
     compiler.name("run").about(about).args_override_self(true).next_help_heading("Running").args(own)
+}
+
+fn sizes(name: &'static str, help: &'static str) -> Arg {
+    let parse = |text: &str| {
+        let sizes: Option<Vec<u32>> = text.split(',').map(|size| size.parse().ok().filter(|size| (1..1 << 21).contains(size))).collect();
+        let sizes = sizes.filter(|sizes| sizes.len() <= 3).ok_or("give up to three numbers from 1 to 2097151, with commas")?;
+        Ok::<[u32; 3], &str>(std::array::from_fn(|at| sizes.get(at).copied().unwrap_or(1)))
+    };
+    Arg::new(name).long(name).value_name("X,Y,Z").value_parser(parse).help(help)
 }
 
 pub(super) fn run(matches: &ArgMatches, passes: &[UserPass]) -> Result<ExitCode, Vec<Diagnostic>> {
@@ -112,6 +124,16 @@ fn interpret(matches: &ArgMatches, input: &Input, options: &Options) -> Result<E
     }
     let (start, is_program) = entry(matches, &env, &functions)?;
     let words: Vec<&OsString> = matches.get_many("arguments").into_iter().flatten().collect();
+    let [groups, group] = ["grid", "group"].map(|name| matches.get_one::<[u32; 3]>(name).copied());
+    if let Some(run_grid) = input.target.hooks.run_grid {
+        let most_steps = settings(matches, options).most_instructions;
+        let grid = Grid { groups: groups.unwrap_or([1; 3]), group: group.unwrap_or([1; 3]), most_steps };
+        let arguments = words.iter().map(|word| Argument::parse(env.target, env.module, &word.to_string_lossy()));
+        let report = run_grid(&env, &functions[start], &grid, &arguments.collect::<Result<Vec<_>>>()?)?;
+        return files::write(std::path::Path::new("-"), report.as_bytes()).map(|()| ExitCode::SUCCESS);
+    } else if groups.or(group).is_some() {
+        return Err(Diagnostic::error(format!("-grid and -group are for kernels, which {} lacks", env.target.name)));
+    }
     let (mut output, mut log) = (BufWriter::new(io::stdout().lock()), io::stderr().lock());
     let mut machine = Machine::new(&env, &functions, settings(matches, options), &mut output, &mut log)?;
     let outcome = if is_program {

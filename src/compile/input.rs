@@ -60,6 +60,7 @@ impl Input {
         };
         let target = chosen.expect("reading a module asks for its layout");
         check_layout(&target, &module)?;
+        target.hooks.select.prepare(&mut module, &options.cpu)?;
         let warnings = std::mem::take(&mut module.warnings);
         let mut settler = Settler { target: &target, module: &module, options, known: FxHashMap::default(), warnings };
         let features = settler.features("", "")?;

@@ -69,7 +69,7 @@ pub(crate) fn compile_input(
     report: &mut Report,
 ) -> Result<Vec<u8>, Vec<Diagnostic>> {
     report.warnings.extend_from_slice(&input.warnings);
-    let plan = Plan::new(&options.debugging, users, &input.target.description.disabled_passes, options.input_is_mir)
+    let plan = Plan::new(&options.debugging, users, &input.target, options.input_is_mir)
         .map_err(|error| vec![error])?;
     if options.debugging.print_structure {
         report.log += &plan.structure();

@@ -63,6 +63,8 @@ pub(crate) struct Description {
     pub tracks_lanes: bool,
     /// Whether position-independent code reaches even the module's own global symbols through the GOT.
     pub only_internal_is_local: bool,
+    /// Whether it has a `tuples` statement. The lanes of such a machine are all of one size.
+    pub has_tuples: bool,
     pub has_delay_slots: bool,
     pub has_predicates: bool,
     pub packets: Option<Packets>,
@@ -81,6 +83,9 @@ pub(crate) struct Description {
     pub reserved: RegSet,
     /// The members of classes that have types. The others, such as flags, never hold a virtual register.
     pub value_registers: RegSet,
+    pub reserved_by_features: Vec<(Requirement, RegSet)>,
+    /// On a machine whose threads run in step, the register that says which of them are active.
+    pub thread_mask: Option<PhysReg>,
     /// A reserved register that always reads as 0, or `PhysReg::NONE`.
     pub zero: PhysReg,
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct OutputRules {
     /// The header's flags are the union of those whose requirement is met.
     pub flags: Vec<(Requirement, u32)>,
+    /// The header's operating system and the version of its ABI: the first whose requirement is met.
+    pub systems: Vec<(Requirement, u8, u8)>,
     /// Whether addends stand in the relocated fields (`.rel`) instead of the table (`.rela`).
     pub has_implicit_addends: bool,
     pub data_relocations: Vec<DataRelocation>,

@@ -69,6 +69,8 @@ pub(crate) struct Class {
     pub members: RegSet,
     /// Those of `registers`.
     pub units: UnitSet,
+    /// Whether an operand of this class can also be a number or a symbol.
+    pub takes_constants: bool,
     pub lanes: Lanes,
     pub requires: Requirement,
     /// The classes of the same `bits` whose registers are all in this one, itself included.

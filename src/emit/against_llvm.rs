@@ -27,6 +27,7 @@ const TARGETS: &[(&str, &str, &[&str])] = &[
     ("riscv64", "sifive-u74", &["big_endian"]),
     ("riscv32", "generic-rv32", &["big_endian"]),
     ("hexagon", "hexagonv67", &["big_endian"]),
+    ("amdgcn", "gfx1100", &["big_endian", "hsa", "large_groups"]),
 ];
 const TRIES: usize = 400;
 /// Of each form that an instruction can end up in.
@@ -57,6 +58,7 @@ type Operands = Vec<Operand>;
 
 struct Sampler<'a> {
     target: &'a Description,
+    limits: Option<super::Limits>,
     rng: Rng,
 }
 
@@ -82,6 +84,10 @@ impl Sampler<'_> {
     fn operand(&mut self, kind: Kind) -> Operand {
         let target = self.target;
         match kind {
+            Kind::Register(class) if target[class].takes_constants && self.rng.u8(..4) == 0 => {
+                let (small, word) = (self.rng.i64(-16..=64), self.rng.i32(..).into());
+                Operand::Imm(if target[class].bits > 32 { small } else { self.rng.choice([small, word, 0x3f80_0000]).unwrap() })
+            }
             Kind::Register(class) => {
                 let is_plain = |&register: &PhysReg| {
                     !target.reserved.contains(register)
@@ -101,7 +107,20 @@ impl Sampler<'_> {
         }
     }
 
+    fn is_within_limits(&self, opcode: Opcode, operands: &[Operand]) -> bool {
+        self.limits.is_none_or(|check| check(self.target, opcode, operands).is_ok())
+    }
+
     fn operands(&mut self, opcode: Opcode) -> Operands {
+        loop {
+            let operands = self.any_operands(opcode);
+            if self.is_within_limits(opcode, &operands) {
+                return operands;
+            }
+        }
+    }
+
+    fn any_operands(&mut self, opcode: Opcode) -> Operands {
         let (target, info) = (self.target, &self.target[opcode]);
         let mut operands: Operands = info.operands.iter().map(|operand| self.operand(operand.kind)).collect();
         for (at, operand) in info.operands.iter().enumerate() {
@@ -147,7 +166,7 @@ impl Sampler<'_> {
                 }
             }
         }
-        operands
+        if self.is_within_limits(opcode, &operands) { operands } else { self.operands(opcode) }
     }
 
     /// The instruction as the rules use it with symbols.
@@ -195,7 +214,7 @@ impl Subject {
 
     /// An assembler chooses among short and long forms by itself, so those are tested through their origins.
     fn samples(&self) -> Vec<(Opcode, Vec<Operands>)> {
-        let (target, mut sampler) = (&*self.target, Sampler { target: &self.target, rng: Rng::with_seed(1) });
+        let (target, mut sampler) = (&*self.target, Sampler { target: &self.target, limits: self.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(1) });
         let (forms, short, long) = (
             Forms { target, features: self.features },
             self.reached_by(FormKind::Short),
@@ -340,7 +359,7 @@ fn llc_accepts_every_instruction() {
     for subject in subjects() {
         let (target, module, mut text) = (&*subject.target, Module::default(), String::new());
         let (env, mut sampler) =
-            (Env { target, module: &module, log: Log::default() }, Sampler { target, rng: Rng::with_seed(2) });
+            (Env { target, module: &module, log: Log::default() }, Sampler { target, limits: subject.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(2) });
         // llc wants call sequences in pairs, and cannot follow a branch that links, or that only its emitter makes.
         let short = subject.reached_by(FormKind::Short);
         let stands_alone = |opcode: &Opcode| {

@@ -156,9 +156,11 @@ impl Emitter<'_> {
         // GNU's tools honour retained sections and ifuncs only in files that say they are GNU's.
         let is_gnu = tables.sections.iter().any(|data| data.section.has(elf::SHF_GNU_RETAIN))
             || tables.symbols.iter().any(|symbol| symbol.kind == elf::STT_GNU_IFUNC);
+        let stated = self.target.output.systems.iter().find(|(requires, ..)| requires.is_met(features));
+        let usual = if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
         FileHeader {
-            os_abi: if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
-            abi_version: 0,
+            os_abi: stated.map_or(usual, |&(_, system, _)| elf::OsAbi(system)),
+            abi_version: stated.map_or(0, |&(.., version)| version),
             e_type: elf::ET_REL,
             e_machine: elf::Machine(self.target.elf_machine),
             e_entry: 0,

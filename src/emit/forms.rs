@@ -74,6 +74,7 @@ impl<'a> Forms<'a> {
             }
             match (self.operand(input, operands), info.kind) {
                 (Some(Operand::Imm(value)), Kind::Immediate(range)) => self.target[range].holds(value),
+                (Some(Operand::Imm(_)), Kind::Register(class)) => self.target[class].takes_constants,
                 (Some(Operand::Symbol { .. }), _) => matches!(input, Input::Modified(..)),
                 (Some(operand @ Operand::Reg(_)), Kind::Register(class)) => {
                     let register = physical(&operand).unwrap_or_default();

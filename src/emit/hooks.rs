@@ -1,7 +1,8 @@
 //! What the emitter asks of a target whose instructions are too irregular for bit fields and syntax templates.
 
 use crate::description::{CompositeId, Description, Opcode};
-use crate::mir::Operand;
+use crate::ir::{GlobalId, Module};
+use crate::mir::{Function, Operand};
 
 /// A field of an encoded instruction that refers to a block or a symbol.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +20,45 @@ pub(crate) struct Fixup {
     pub addend: i32,
 }
 
+/// Says why an instruction cannot have these operands together, though each is of the right kind.
+pub(crate) type Limits = fn(&Description, Opcode, &[Operand]) -> Result<(), &'static str>;
+
+/// What the program's loader must be told about one function, as numbers that only the target's hooks understand.
+pub(crate) type Summary = (GlobalId, Vec<u32>);
+
+/// Bytes for an object, which follow all else in their section.
+pub(crate) struct Record {
+    pub section: RecordSection,
+    pub alignment: u64,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) enum RecordSection {
+    /// The section of this function's code.
+    Code(GlobalId),
+    Notes,
+    /// Read-only data with a symbol like the function's, and this suffix. At `link` it has its distance to the function.
+    Descriptor { function: GlobalId, suffix: &'static str, link: u64 },
+}
+
 pub(crate) trait EmitHooks: Sync {
+    fn limits(&self) -> Option<Limits> {
+        None
+    }
+
+    fn summarise(&self, _target: &Description, _function: &Function) -> Option<Summary> {
+        None
+    }
+
+    /// Assembly text for the end of the file, which assembles to the `records`.
+    fn closing_text(&self, _module: &Module, _summaries: &[Summary]) -> Result<String, String> {
+        Ok(String::new())
+    }
+
+    fn records(&self, _module: &Module, _summaries: &[Summary]) -> Result<Vec<Record>, String> {
+        Ok(Vec::new())
+    }
+
     /// Appends an instruction whose encoding is `Encoding::Words`, with zeros where a fixup goes.
     fn encode(
         &self,

@@ -24,7 +24,7 @@ mod survey;
 mod unwind;
 mod zeros;
 
-pub(crate) use hooks::{EmitHooks, Fixup, Syntax};
+pub(crate) use hooks::{EmitHooks, Fixup, Limits, Record, RecordSection, Summary, Syntax};
 
 use crate::description::{Description, Features};
 use crate::ir::{BlockAddressId, DebugInfo, GlobalId, Module};
@@ -57,6 +57,7 @@ pub(crate) struct Emitter<'a> {
     module: &'a Module,
     target: &'a Description,
     hooks: Option<&'a dyn EmitHooks>,
+    limits: Option<Limits>,
     options: EmitOptions,
     names: names::Names,
     sections: sections::Sections,
@@ -72,6 +73,7 @@ pub(crate) struct Emitter<'a> {
 pub(crate) struct Piece {
     features: Features,
     contents: Contents,
+    summary: Option<Summary>,
 }
 
 enum Contents {
@@ -98,6 +100,7 @@ impl<'a> Emitter<'a> {
             module,
             target,
             hooks,
+            limits: hooks.and_then(EmitHooks::limits),
             options,
             names,
             sections,
@@ -136,14 +139,17 @@ impl<'a> Emitter<'a> {
             Format::Assembly => Contents::Text(self.list_function(function, &survey)?, survey.lines),
             Format::Object => Contents::Code(Box::new(self.encode_function(function, &survey)?)),
         };
-        Ok(Piece { features: function.options.features, contents })
+        let summary = self.hooks.and_then(|hooks| hooks.summarise(self.target, function));
+        Ok(Piece { features: function.options.features, summary, contents })
     }
 
     /// The whole file, from the pieces of the functions in their order.
     pub fn finish(&self, pieces: Vec<Piece>) -> Result<Vec<u8>> {
         let features = pieces.iter().fold(self.options.features, |all, piece| all.with(piece.features, true));
+        let mut summaries = Vec::new();
         let (mut texts, mut lines, mut codes) = (Vec::new(), Vec::new(), Vec::new());
         for piece in pieces {
+            summaries.extend(piece.summary);
             match piece.contents {
                 Contents::Text(text, own) => {
                     texts.push(text);
@@ -153,8 +159,15 @@ impl<'a> Emitter<'a> {
             }
         }
         match self.options.format {
-            Format::Assembly => self.write_assembly(features, texts, &lines),
-            Format::Object => self.write_object(features, codes),
+            Format::Assembly => {
+                let closing = self.hooks.map(|hooks| hooks.closing_text(self.module, &summaries)).transpose();
+                texts.extend(closing.map_err(Diagnostic::error)?.map(String::into_bytes));
+                self.write_assembly(features, texts, &lines)
+            }
+            Format::Object => {
+                let records = self.hooks.map_or(Ok(Vec::new()), |hooks| hooks.records(self.module, &summaries));
+                self.write_object(features, codes, records.map_err(Diagnostic::error)?)
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::fragments::Code;
 use super::names::Label;
 use super::sections::{Section, SectionId, definitions, is_common};
 use super::unwind::{Handler, Unwinding};
-use super::{Emitter, error_in};
+use super::{Emitter, Record, RecordSection, error_in};
 use crate::description::Features;
 use crate::ir::{self, BlockAddressId, GlobalId, GlobalKind, Initializer, Linkage, Piece, Visibility};
 use crate::mir::Symbol;
@@ -44,7 +44,7 @@ struct Builder<'a> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn write_object(&self, features: Features, mut functions: Vec<Code>) -> Result<Vec<u8>> {
+    pub(super) fn write_object(&self, features: Features, mut functions: Vec<Code>, records: Vec<Record>) -> Result<Vec<u8>> {
         let module = self.module;
         let fail_in =
             |global| move |fault: String| error_in(module, global, format!("this cannot be emitted: {fault}"));
@@ -71,6 +71,7 @@ impl Emitter<'_> {
         let (frames, has_assembly) = (assembled::frames(&assembly), !assembly.is_empty());
         builder.add_unwind_table(&mut functions, frames).map_err(Diagnostic::error)?;
         builder.add_debug_sections(&functions).map_err(Diagnostic::error)?;
+        records.iter().try_for_each(|record| builder.add_record(record)).map_err(Diagnostic::error)?;
         builder.add_notes();
         builder.name_groups();
         if has_assembly {
@@ -441,6 +442,25 @@ impl<'a> Builder<'a> {
         let section = self.add_section(".eh_frame", elf::SHT_PROGBITS, elf::SHF_ALLOC);
         self.append(section, emitter.pointer_bytes().into(), &bytes)?;
         holes.into_iter().try_for_each(|(hole, to)| self.refer_by_distance((section, hole), to))
+    }
+
+    fn add_record(&mut self, record: &Record) -> Result<(), String> {
+        let section = match record.section {
+            RecordSection::Code(function) => self.emitter.section_of(function),
+            RecordSection::Notes => self.add_section(".note", elf::SHT_NOTE, elf::SHF_ALLOC),
+            RecordSection::Descriptor { .. } => {
+                let sections = self.tables.sections.entries();
+                let known = sections.rev().find(|(_, data)| data.section.name == b".rodata" && data.section.group.is_none());
+                known.map(|(id, _)| id).unwrap_or_else(|| self.add_section(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC))
+            }
+        };
+        let (_, start) = self.append(section, record.alignment, &record.bytes)?;
+        let RecordSection::Descriptor { function, suffix, link } = record.section else { return Ok(()) };
+        let (code, size) = (self.describe(function), record.bytes.len() as u64);
+        let (name, home) = ([&code.name[..], suffix.as_bytes()].concat().into(), Home::Section(section));
+        self.tables.symbols.push(SymbolData { name, kind: elf::STT_OBJECT, home, value: start, size, ..code });
+        let to = self.symbol(function);
+        self.refer_from_data((section, start + link), 8, (to, 0), Some(start))
     }
 
     fn add_notes(&mut self) {

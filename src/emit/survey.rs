@@ -8,6 +8,8 @@ use crate::ir::BlockAddressId;
 use crate::mir::{Block, ConstantId, Function, Inst, JumpTableId, Operand, Symbol};
 use crate::support::{IndexVec, Result};
 
+const WRONG_KIND: &str = "an operand is of the wrong kind";
+
 pub(super) struct Survey {
     pub is_named: IndexVec<Block, bool>,
     pub constants: Vec<ConstantId>,
@@ -66,7 +68,10 @@ impl Emitter<'_> {
             if info.is(Traits::ASSEMBLY) {
                 self.note_assembly(function, inst, &mut survey)?;
             } else if !is_silent(self.target, function[inst].opcode) {
-                self.note_operands(function, info, function.operands(inst), &mut survey).map_err(|fault| {
+                let (opcode, operands) = (function[inst].opcode, function.operands(inst));
+                let noted = self.note_operands(function, info, operands, &mut survey);
+                let limits = |()| self.limits.map_or(Ok(()), |check| check(self.target, opcode, operands));
+                noted.and_then(limits).map_err(|fault| {
                     self.error_at(function[inst].origin, format!("`{}` cannot be emitted: {fault}", info.name))
                 })?;
             }
@@ -117,8 +122,8 @@ impl Emitter<'_> {
                 }
                 (Operand::Frame(_), _) => return Err("it still refers to a stack slot"),
                 (Operand::Reg(_), Kind::Register(_) | Kind::Any) => {}
-                (Operand::Reg(_) | Operand::Mask(_) | Operand::Cfi(_) | Operand::Text(_), _)
-                | (_, Kind::Register(_)) => return Err("an operand is of the wrong kind"),
+                (Operand::Reg(_) | Operand::Mask(_) | Operand::Cfi(_) | Operand::Text(_), _) => return Err(WRONG_KIND),
+                (_, Kind::Register(class)) if !self.target[class].takes_constants => return Err(WRONG_KIND),
                 (Operand::Imm(_), _) => {}
                 (Operand::Block(block), _) => survey.is_named[block] = true,
                 (Operand::Symbol { symbol, .. }, _) => match symbol {

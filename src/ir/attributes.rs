@@ -62,6 +62,8 @@ pub(crate) struct FunctionAttributes {
     pub frame_pointer: Option<FramePointer>,
     /// `alignstack(N)`
     pub stack_align: Option<Align>,
+    /// The most threads that a group which runs this kernel can have.
+    pub largest_group: Option<u16>,
     pub target_cpu: Option<Arc<str>>,
     /// Like `+sse2,-avx`. The target description classes them.
     pub target_features: Option<Arc<str>>,
@@ -116,6 +118,7 @@ impl FunctionAttributes {
         self.flags |= other.flags;
         self.frame_pointer = other.frame_pointer.or(self.frame_pointer);
         self.stack_align = other.stack_align.or(self.stack_align);
+        self.largest_group = other.largest_group.or(self.largest_group);
         self.target_cpu = other.target_cpu.clone().or(self.target_cpu.take());
         self.target_features = other.target_features.clone().or(self.target_features.take());
         self.long_array = other.long_array.or(self.long_array);
@@ -177,6 +180,10 @@ pub(super) fn apply_function_attribute(attributes: &mut FunctionAttributes, name
             attributes.stack_align = Some(align);
         }
         ("frame-pointer" | "alignstack", _) => return Class::Refused,
+        ("amdgpu-flat-work-group-size", _) => {
+            attributes.largest_group = value.split_once(',').and_then(|(_, most)| most.trim().parse().ok());
+        }
+        _ if name.starts_with("amdgpu-no-") || name == "amdgpu-waves-per-eu" => return Class::Harmless,
         ("target-cpu", _) => attributes.target_cpu = Some(value.into()),
         ("target-features", _) => attributes.target_features = Some(value.into()),
         ("stack-protector-buffer-size", _) => attributes.long_array = value.parse().ok(),

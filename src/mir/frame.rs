@@ -116,6 +116,9 @@ impl Function {
             (target.frame.base_pointer, self.uses_base_pointer(target)),
         ];
         let mut reserved = target.reserved.clone();
+        for (_, more) in target.reserved_by_features.iter().filter(|(needs, _)| needs.is_met(self.options.features)) {
+            reserved.union(more);
+        }
         for (pointer, _) in pointers.into_iter().filter(|&(_, is_used)| is_used) {
             reserved.insert(pointer);
             reserved.extend(target[pointer].subs.iter().map(|&(_, sub)| sub));

@@ -144,6 +144,8 @@ pub(crate) struct Function {
     pub stated_relative_tables: Option<bool>,
     pub handlers: super::Handlers,
     pub cfi: IndexVec<CfiId, Cfi>,
+    /// Bytes of the memory that a group of threads shares.
+    pub group_memory: u32,
     pub names: IndexVec<NameId, Cow<'static, str>>,
     /// What the text said, if the function was read from MIR and no pass has changed it.
     pub marks: Option<Box<TextMarks>>,

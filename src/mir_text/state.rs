@@ -39,6 +39,7 @@ impl State {
             "red-zone" => options.may_use_red_zone = value.parse().ok()?,
             "jump-tables" => options.may_use_jump_tables = value.parse().ok()?,
             "unwind-table" => options.needs_unwind_table = value.parse().ok()?,
+            "group-memory" => function.group_memory = value.parse().ok()?,
             "two-address" => self.is_two_address = Some(value.parse().ok()?),
             "blocks" => self.blocks = value.parse().ok()?,
             "slots" => self.slots = value.parse().ok()?,
@@ -94,6 +95,9 @@ fn write_shape(out: &mut String, function: &Function) -> fmt::Result {
     write!(out, "  ; lowr: two-address={}", function.properties.contains(Properties::TWO_ADDRESS))?;
     if function.layout.len() < function.blocks.len() {
         write!(out, " blocks={}", function.blocks.len())?;
+    }
+    if function.group_memory > 0 {
+        write!(out, " group-memory={}", function.group_memory)?;
     }
     let objects = &function.frame.objects;
     if objects.last().is_some_and(|last| last.kind == SlotKind::Dead) {

@@ -1,10 +1,11 @@
 //! Which passes one compilation runs: the table with users' passes in it, cut as the flags say.
 
-use super::{ANY, OTHER_NAMES, PLACES, PassFunction, SELECTION, TABLE, When};
+use super::{ALLOCATED, ANY, OTHER_NAMES, PLACES, PassFunction, SELECTION, TABLE, When};
 use crate::api::Pass;
 use crate::compile::Debugging;
 use crate::mir::{Changed, Properties};
 use crate::support::{Diagnostic, Result};
+use crate::targets::Target;
 use std::ops::Range;
 
 /// Where a user's pass runs: beside a pass of lowr's, or beside one of the user's that is listed earlier.
@@ -91,12 +92,16 @@ fn boundary(steps: &[Step], verb: &str, before: &Option<String>, after: &Option<
     }
 }
 
-fn all_steps(users: &[UserPass]) -> Result<Vec<Step<'_>>> {
+fn all_steps<'a>(target: &Target, users: &'a [UserPass]) -> Result<Vec<Step<'a>>> {
     let selection = Step::new(SELECTION, When::Always, ANY, Work::BuiltIn(|_, _, _| Ok(Changed::Nothing)));
     let built_in = TABLE.iter().map(|row| Step::new(row.name, row.when, row.needs, Work::BuiltIn(row.run)));
     let mut steps: Vec<Step> = std::iter::once(selection).chain(built_in).collect();
+    for pass in target.hooks.passes {
+        let at = locate(&steps, pass.before)?.start;
+        steps.insert(at, Step::new(pass.name, When::Always, ALLOCATED, Work::BuiltIn(pass.run)));
+    }
     for (position, pass) in users {
-        if TABLE.iter().any(|row| row.name == pass.name()) || pass.name() == SELECTION {
+        if steps.iter().any(|step| step.name == pass.name() && !matches!(step.work, Work::User(_))) {
             return Err(Diagnostic::error(format!("the name `{}` is taken by one of lowr's passes", pass.name())));
         }
         let at = match *position {
@@ -161,8 +166,8 @@ fn listed_steps<'a>(all: &[Step<'a>], names: &[String]) -> Result<Vec<Step<'a>>>
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(flags: &Debugging, users: &'a [UserPass], disabled: &[String], input_is_mir: bool) -> Result<Plan<'a>> {
-        let mut all = all_steps(users)?;
+    pub fn new(flags: &Debugging, users: &'a [UserPass], target: &Target, input_is_mir: bool) -> Result<Plan<'a>> {
+        let (mut all, disabled) = (all_steps(target, users)?, &target.description.disabled_passes);
         mark(&mut all, flags)?;
         disabled.iter().chain(&flags.disabled).try_for_each(|name| switch_off(&mut all, name))?;
         let start = boundary(&all, "start", &flags.start_before, &flags.start_after)?;
@@ -199,6 +204,7 @@ impl<'a> Plan<'a> {
                 When::Scheduling => " (when optimising, if the target states latencies)",
                 When::NotOptimising => " (at -O0 and for optnone)",
                 When::Greedy => " (with the greedy allocator)",
+                When::Tuples => " (on a machine with tuples)",
                 When::Fast => " (with the fast allocator)",
             };
             format!("  {}{when}\n", step.name)

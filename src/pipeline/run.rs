@@ -99,13 +99,15 @@ impl Runner<'_> {
 
     fn applies(&self, step: &Step, function: &Function) -> Result<bool, Vec<Diagnostic>> {
         let is_optimising = function.options.level != Level::None;
-        let is_greedy = self.options.allocator.map_or(is_optimising, |allocator| allocator == Allocator::Greedy);
+        // The fast allocator does not tell lanes apart.
+        let is_greedy = self.env.target.has_tuples || self.options.allocator.map_or(is_optimising, |allocator| allocator == Allocator::Greedy);
         let is_wanted = match step.when {
             When::Always => true,
             When::Never => false,
             When::Optimising => is_optimising && function.properties.contains(step.needs & Properties::SSA),
             When::Scheduling => is_optimising && is_greedy && self.env.target.issues.len() > 1,
             When::NotOptimising => !is_optimising,
+            When::Tuples => self.env.target.has_tuples && function.properties.contains(step.needs & Properties::SSA),
             When::Greedy => is_greedy,
             When::Fast => !is_greedy,
         };

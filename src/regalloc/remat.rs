@@ -25,6 +25,9 @@ pub(super) fn is_constant(function: &Function, target: &Description, reserved: &
         Operand::Reg(source) if source.reg.virt().is_some() => false,
         Operand::Reg(source) => source.reg.phys().is_none_or(|register| match source.is_def() {
             true => source.is_implicit() && !reserved.contains(register),
+            false if target.thread_mask.is_some_and(|mask| target.overlap(register, mask)) => {
+                source.is_implicit() && info.is(Traits::CHEAP)
+            }
             false => {
                 reserved.contains(register)
                     && !source.is_implicit()

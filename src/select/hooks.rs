@@ -2,9 +2,22 @@
 
 use super::{ArgumentsUsed, Builder, Value, Values};
 use crate::description::{Cond, Op, PhysReg, Ty};
+use crate::ir::{Body, Module};
+use crate::mir::{Env, Function};
+use crate::support::Result;
 
 /// The defaults serve a machine whose `va_list` is a pointer that walks over the arguments in memory.
 pub(crate) trait SelectHooks: Sync {
+    /// Refuses a module that is not for this machine, and takes out of it what the output must not have.
+    fn prepare(&self, _module: &mut Module, _processor: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Selects a whole function, for a machine that the generic form does not suit.
+    fn select_function(&self, _env: &Env, _body: &Body, _function: &mut Function) -> Option<Result<()>> {
+        None
+    }
+
     /// One more register to set for a variadic call.
     fn variadic_marker(&self, _builder: &mut Builder, _used: &ArgumentsUsed) -> Option<(PhysReg, Value)> {
         None

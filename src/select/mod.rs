@@ -46,6 +46,9 @@ impl Selector {
     pub fn select(&mut self, env: &Env, hooks: &dyn SelectHooks, body: &Body, function: &mut Function) -> Result<()> {
         function.properties = Properties::SSA;
         self.graph.clear();
+        if let Some(outcome) = hooks.select_function(env, body, function) {
+            return outcome;
+        }
         self.legality.prepare(env.target, function.options.features);
         let builder = Builder::new(env, hooks, function, &mut self.graph, &mut self.legality);
         translate::translate(builder, body, &mut self.translation)?;

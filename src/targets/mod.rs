@@ -1,10 +1,14 @@
 //! The built-in targets: each is description files, and the few hooks that a description cannot replace.
 
+pub(crate) mod amdgpu;
 mod hexagon;
 mod mips;
 mod riscv;
 pub(crate) mod x86_64;
 
+use crate::analysis::Analyses;
+use crate::check::interpret::Argument;
+use crate::mir::{Changed, Env, Function};
 use crate::description::{self, Description};
 use crate::emit::EmitHooks;
 use crate::select::SelectHooks;
@@ -28,13 +32,35 @@ pub(crate) struct BuiltIn {
 pub(crate) struct Hooks {
     pub select: &'static dyn SelectHooks,
     pub emit: Option<&'static dyn EmitHooks>,
+    pub passes: &'static [TargetPass],
+    /// For a machine whose functions are kernels.
+    pub run_grid: Option<RunGrid>,
+}
+
+/// Runs a kernel, and gives what `lowr run` prints.
+type RunGrid = fn(&Env, &Function, &Grid, &[Argument]) -> Result<String>;
+
+/// The threads that run a kernel.
+pub(crate) struct Grid {
+    /// How many groups there are in each dimension, and how many threads each group has.
+    pub groups: [u32; 3],
+    pub group: [u32; 3],
+    pub most_steps: u64,
+}
+
+/// A pass that the target's code would be wrong without. It runs once registers are allocated.
+pub(crate) struct TargetPass {
+    pub name: &'static str,
+    /// The shared pass that it comes just before.
+    pub before: &'static str,
+    pub run: fn(&mut Function, &Env, &mut Analyses) -> Result<Changed>,
 }
 
 struct Regular;
 
 impl SelectHooks for Regular {}
 
-const NO_HOOKS: Hooks = Hooks { select: &Regular, emit: None };
+const NO_HOOKS: Hooks = Hooks { select: &Regular, emit: None, passes: &[], run_grid: None };
 
 macro_rules! tables {
     ($main:literal) => {
@@ -48,7 +74,7 @@ pub(crate) static BUILT_IN: &[BuiltIn] = &[
         main: "x86_64.target",
         tables: tables!("x86_64.target"),
         files: x86_64::FILES,
-        hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks) },
+        hooks: Hooks { select: &x86_64::Hooks, emit: Some(&x86_64::Hooks), ..NO_HOOKS },
     },
     BuiltIn {
         names: &["mips"],
@@ -83,7 +109,14 @@ pub(crate) static BUILT_IN: &[BuiltIn] = &[
         main: "hexagon.target",
         tables: tables!("hexagon.target"),
         files: hexagon::FILES,
-        hooks: Hooks { select: &hexagon::Hooks, emit: None },
+        hooks: Hooks { select: &hexagon::Hooks, ..NO_HOOKS },
+    },
+    BuiltIn {
+        names: &["amdgcn"],
+        main: "amdgpu.target",
+        tables: tables!("amdgpu.target"),
+        files: amdgpu::FILES,
+        hooks: Hooks { select: &amdgpu::Hooks, emit: Some(&amdgpu::Hooks), passes: amdgpu::PASSES, run_grid: Some(amdgpu::run_grid) },
     },
 ];
 

@@ -30,7 +30,10 @@ pub(crate) fn check_target(target: &Target) -> TargetReport {
     report.faults.extend(classes::check(description));
     report.faults.extend(reachability::check(description));
     results::check(description, &mut report);
-    report.faults.extend(operations::check(target));
+    // The probes are callable functions, and such a machine has only kernels.
+    if target.hooks.run_grid.is_none() {
+        report.faults.extend(operations::check(target));
+    }
     report
 }
 

@@ -20,4 +20,4 @@ mod start;
 mod steps;
 
 pub(crate) use machine::{Machine, OnUndefined, Settings, Stop};
-pub(crate) use start::Argument;
+pub(crate) use start::{Argument, Given, shown};

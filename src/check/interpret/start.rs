@@ -11,13 +11,13 @@ const ARGUMENT_ROOM: u64 = 4096;
 const MOST_ELEMENTS: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
-enum Number {
+pub(crate) enum Number {
     Undefined,
     Integer(i128),
     Float(f64),
 }
 
-enum Given {
+pub(crate) enum Given {
     Number(Number),
     Global(GlobalId),
     /// Stands for the address of new memory with these elements.
@@ -60,6 +60,11 @@ fn elements(text: &str) -> Option<Given> {
 }
 
 impl Argument {
+    /// What it gives, if it names no place of its own.
+    pub fn positional(&self) -> Option<&Given> {
+        matches!(self.destination, Destination::NextParameter).then_some(&self.given)
+    }
+
     pub fn parse(target: &Description, module: &Module, text: &str) -> Result<Argument> {
         let global = |name: &str| {
             module.lookup(name.as_bytes()).ok_or_else(|| Diagnostic::error(format!("there is no `@{name}`")))
@@ -92,7 +97,7 @@ impl Argument {
 
 impl Number {
     /// An integer is a number where a float is wanted, and a float its bits where an integer is.
-    fn at(self, ty: Ty) -> Value {
+    pub fn at(self, ty: Ty) -> Value {
         let of_float = |number| float_bits(number, ty.bits().min(64)).map_or(Value::UNDEFINED, Value::known);
         let value = match self {
             Number::Undefined => Value::UNDEFINED,
@@ -104,7 +109,7 @@ impl Number {
     }
 }
 
-fn shown(value: Value, ty: Ty) -> String {
+pub(crate) fn shown(value: Value, ty: Ty) -> String {
     match float(value.bits, ty.bits()) {
         _ if value.undefined == ones(ty.bits()) => "undef".into(),
         _ if value.undefined != 0 || ty.is_vector() => show(value),

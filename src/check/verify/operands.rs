@@ -95,6 +95,7 @@ fn is_slot_address(v: &Verifier, site: Site, operand: Operand) -> bool {
 fn has_shape(v: &Verifier, operand: Operand, shape: Shape) -> bool {
     match (operand, shape) {
         (Operand::Reg(register), Shape::Register(_)) => register.reg != Reg::NONE,
+        (Operand::Imm(_) | Operand::Symbol { .. }, Shape::Register(Some(class))) => v.target[class].takes_constants,
         (Operand::Reg(register), Shape::Virtual) => register.reg.virt().is_some(),
         (Operand::Imm(index), Shape::SubIndex) => (1..v.target.sub_indices.len() as i64).contains(&index),
         (Operand::Reg(_), Shape::OptionalRegister(_) | Shape::Base(_))

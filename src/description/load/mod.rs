@@ -24,6 +24,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod tuples;
 mod words;
 
 use super::{DefineId, Description, RegSet, RuleId};
@@ -119,6 +120,8 @@ impl Loader<'_> {
             Word::SUBREGISTER => self.subregister(),
             Word::REGISTER => self.register(),
             Word::CLASS => self.class(),
+            Word::TUPLES => self.tuples(),
+            Word::THREAD_MASK => self.thread_mask(),
             Word::RESERVED => self.reserve(),
             Word::MASK => self.mask(),
             Word::IMMEDIATE => self.immediate(),

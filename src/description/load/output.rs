@@ -11,12 +11,17 @@ use crate::support::Result;
 impl Loader<'_> {
     pub(super) fn elf(&mut self) -> Result<()> {
         const CLAUSES: &str =
-            "flags implicit_addends absolute relative attributes attribute from_global_base section field";
+            "flags system implicit_addends absolute relative attributes attribute from_global_base section field";
         self.block(|loader, keyword| {
             match loader.text(keyword) {
                 "flags" => {
                     let (flags, requires) = (loader.long_number()?, loader.optional_requirement()?);
                     loader.target.output.flags.push((requires, flags));
+                }
+                "system" => {
+                    let (system, version) = (loader.number_in(0..=255)? as u8, loader.number_in(0..=255)? as u8);
+                    let requires = loader.optional_requirement()?;
+                    loader.target.output.systems.push((requires, system, version));
                 }
                 "implicit_addends" => loader.target.output.has_implicit_addends = true,
                 "absolute" => loader.data_relocation(keyword, false)?,

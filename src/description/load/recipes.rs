@@ -426,6 +426,7 @@ impl Loader<'_> {
         let refuse = |what: String| -> Result<(), Diagnostic> { Err(self.error(at, format!("expected {what}"))) };
         let own = self.class_of(input, draft);
         match (kind, input) {
+            (Kind::Register(class), _) if target[class].takes_constants && own.is_none() => Ok(()),
             (Kind::Register(class), _) => {
                 let fits = match input {
                     Input::Register(register) => register == PhysReg::NONE || target[class].members.contains(register),

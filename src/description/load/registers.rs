@@ -4,7 +4,7 @@ use super::Loader;
 use super::lexer::Token;
 use super::words::Word;
 use crate::description::{
-    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, SubRegister, Unit,
+    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, Requirement, SubRegister, Ty, Unit,
     UnitSet,
 };
 use crate::support::{Idx, IndexVec, Result};
@@ -37,7 +37,6 @@ impl Loader<'_> {
 
     pub(super) fn register(&mut self) -> Result<()> {
         let name = self.name()?;
-        self.check_room(name, self.target.registers.len(), MAX_REGISTERS, "registers")?;
         let mut register =
             Register { name: self.text(name).into(), syntax: self.text(name).into(), ..Register::default() };
         self.block(|loader, keyword| {
@@ -56,12 +55,18 @@ impl Loader<'_> {
         if register.subs.iter().any(|&(index, _)| self.target[index].offset + self.target[index].bits > register.bits) {
             return Err(self.error(name, "a sub-register lies outside this register's bits"));
         }
+        self.add_register(name, register).map(drop)
+    }
+
+    pub(super) fn add_register(&mut self, name: Token, register: Register) -> Result<PhysReg> {
+        self.check_room(name, self.target.registers.len(), MAX_REGISTERS, "registers")?;
         let id = self.target.registers.next_id();
         for &(_, sub) in &register.subs {
             self.target.registers[sub].supers.push(id);
         }
         self.target.registers.push(register);
-        self.declare(name, "register", |entry| &mut entry.register, id)
+        self.declare(name, "register", |entry| &mut entry.register, id)?;
+        Ok(id)
     }
 
     /// Adds a sub-register, and those of its own parts for which there is an index.
@@ -107,7 +112,7 @@ impl Loader<'_> {
 
     fn listed_registers(&mut self) -> Result<Vec<PhysReg>> {
         let mut registers = Vec::new();
-        for name in self.long_names(&[Word::WITHOUT, Word::ALSO, Word::IF])? {
+        for name in self.long_names(&[Word::WITHOUT, Word::ALSO, Word::IF, Word::OR_WORD])? {
             match (self.words[name.word].register, self.words[name.word].kind) {
                 (None, Some(Kind::Register(class))) => {
                     self.spend(name, self.target[class].registers.len())?;
@@ -121,7 +126,6 @@ impl Loader<'_> {
 
     pub(super) fn class(&mut self) -> Result<()> {
         let name = self.name()?;
-        self.check_room(name, self.target.classes.len(), 1024, "classes")?;
         self.expect(Word::COLON)?;
         let types = self.types();
         if types.is_empty() && !self.eat(Word::BLANK) {
@@ -130,7 +134,25 @@ impl Loader<'_> {
         self.expect(Word::ASSIGN)?;
         let registers = self.register_list()?;
         let unallocated = if self.eat(Word::ALSO) { self.register_list()? } else { Vec::new() };
+        let takes_constants = self.eat(Word::OR_WORD);
+        if takes_constants {
+            self.expect(Word::CONSTANTS)?;
+        }
         let requires = self.optional_requirement()?;
+        let id = self.add_class(name, types, registers, unallocated, requires)?;
+        self.target.classes[id].takes_constants = takes_constants;
+        Ok(())
+    }
+
+    pub(super) fn add_class(
+        &mut self,
+        name: Token,
+        types: Vec<Ty>,
+        registers: Vec<PhysReg>,
+        unallocated: Vec<PhysReg>,
+        requires: Requirement,
+    ) -> Result<ClassId> {
+        self.check_room(name, self.target.classes.len(), 1024, "classes")?;
         let Some(narrowest) = registers.iter().map(|&register| self.target[register].bits).min() else {
             return Err(self.error(name, "a class needs at least one register"));
         };
@@ -146,7 +168,8 @@ impl Loader<'_> {
         let class = Class { name: name_text, place, types, bits, registers, members, requires, ..Class::default() };
         let id = self.target.classes.push(class);
         self.relate_class(id);
-        self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Register(id))
+        self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Register(id))?;
+        Ok(id)
     }
 
     fn relate_class(&mut self, new: ClassId) {
@@ -160,14 +183,24 @@ impl Loader<'_> {
     }
 
     pub(super) fn reserve(&mut self) -> Result<()> {
-        for register in self.register_list()? {
-            let Description { registers, reserved, .. } = &mut self.target;
-            for part in with_parts(registers, register) {
-                reserved.insert(part);
-                reserved.extend(registers[part].supers.iter().copied());
-            }
+        let (listed, registers, mut reserved) = (self.register_list()?, &self.target.registers, RegSet::default());
+        for part in listed.into_iter().flat_map(|register| with_parts(registers, register)) {
+            reserved.insert(part);
+            reserved.extend(registers[part].supers.iter().copied());
+        }
+        if self.peek() == Word::IF {
+            let requires = self.optional_requirement()?;
+            self.target.reserved_by_features.push((requires, reserved));
+        } else {
+            self.target.reserved.union(&reserved);
         }
         Ok(())
+    }
+
+    pub(super) fn thread_mask(&mut self) -> Result<()> {
+        let (name, register) = (self.token(), self.register_name()?);
+        self.target.thread_mask = Some(register);
+        self.target.reserved.contains(register).then_some(()).ok_or_else(|| self.error(name, "reserve this register first"))
     }
 
     pub(super) fn mask(&mut self) -> Result<()> {

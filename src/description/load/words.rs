@@ -30,6 +30,7 @@ known_words!(
     EQUAL "==" UNEQUAL "!=" LESS "<" AT_MOST "<=" GREATER ">" AT_LEAST ">=" AND "&&" OR "||"
 
     TARGET "target" FEATURE "feature" HARMLESS "harmless" REFUSED "refused" CPU "cpu" SUBREGISTER "subregister"
+    TUPLES "tuples" THREAD_MASK "thread_mask"
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
     FALLBACK "fallback" ASSEMBLER "assembler" INTRINSIC "intrinsic" PACKETS "packets" ISSUE "issue"
@@ -44,7 +45,7 @@ known_words!(
     EARLY "early" TIED "tied" INTO "into" WITHOUT "without" FEATURES "features" BLOCK "block"
     SYMBOL "symbol" SYMBOLS "symbols" SCALES "scales" SIGNED "signed" UNSIGNED "unsigned" ALIGNED "aligned"
     BITS "bits" NUMBER "number" DWARF "dwarf" PUSHED "pushed" EITHER "either" ALSO "also" NONZERO "nonzero"
-    ABSENT "absent" BLANK "_"
+    OF "of" OR_WORD "or" CONSTANTS "constants" ABSENT "absent" BLANK "_"
 );
 
 impl Word {

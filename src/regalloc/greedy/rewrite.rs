@@ -3,9 +3,10 @@
 use super::cut::MinCut;
 use super::stores::StorePlacer;
 use super::{Allocator, PieceId, Server};
-use crate::analysis::{Point, Segment, Use};
-use crate::description::{Opcode, PhysReg, SubIndex};
-use crate::mir::{At, Operand, Origin, RegOperand, StackSlot, VReg, VRegData};
+use crate::analysis::{LaneRange, Point, Segment, Use};
+use crate::description::{Lanes, Opcode, PhysReg, SubIndex};
+use crate::mir::{At, Operand, Origin, RegFlags, RegOperand, StackSlot, VReg, VRegData};
+use crate::regalloc::lanes::cover;
 use crate::regalloc::remat::Remat;
 use crate::regalloc::slots::{Transfer, new_spill_slot};
 use crate::regalloc::tidy::rename_debug_operands;
@@ -37,12 +38,17 @@ enum Fix {
     Recompute(VReg, Point),
 }
 
+/// Each destination with its source and the lanes to copy.
+type Copies = SmallVec<[(VReg, VReg, Lanes); 4]>;
+
 /// All that is left to do once the pieces have their names.
 #[derive(Default)]
 struct Edits {
     stays: Vec<Stay>,
     stays_of: FxHashMap<VReg, Slice>,
     fixes: Vec<(Point, Fix)>,
+    /// On a machine with tuples, the value that each piece's register holds.
+    values: FxHashMap<VReg, VReg>,
     folds: Vec<(VReg, Use, Option<StackSlot>)>,
     /// The writes of constants that are now computed only where they are needed.
     needless: Vec<Point>,
@@ -73,7 +79,7 @@ impl Allocator<'_> {
 
         edits.fixes.sort_unstable();
         for fixes in edits.fixes.chunk_by(|a, b| a.0 == b.0) {
-            self.fill_gap(fixes)?;
+            self.fill_gap(fixes, &edits.values)?;
         }
         edits.folds.iter().try_for_each(|&(value, entry, slot)| self.fold(value, entry, slot))?;
         edits.needless.iter().for_each(|&point| self.function.remove(self.live.numbering.inst(point)));
@@ -86,6 +92,7 @@ impl Allocator<'_> {
         for &id in pieces {
             let piece = self.pieces[id];
             let name = self.function.vregs.push(VRegData { assignment: piece.register, ..self.function[value] });
+            edits.values.extend(self.target.has_tuples.then_some((name, value)));
             for &member in &self.members[piece.uses.range()] {
                 let inst = self.live.numbering.inst(self.live.uses[member as usize].point);
                 self.function.for_each_register_mut(inst, |operand| {
@@ -117,7 +124,7 @@ impl Allocator<'_> {
     }
 
     fn plan_fixes(&mut self, value: VReg, edits: &mut Edits, placer: &mut StorePlacer) {
-        let Edits { stays, stays_of, fixes, folds, needless } = edits;
+        let Edits { stays, stays_of, fixes, folds, needless, .. } = edits;
         let stays = &stays[stays_of[&value].range()];
         let members = self.live.intervals[value].uses.range();
         let in_memory = || members.clone().filter(|&member| self.servers[member] == Server::Memory);
@@ -161,24 +168,35 @@ impl Allocator<'_> {
         });
     }
 
-    fn fill_gap(&mut self, fixes: &[(Point, Fix)]) -> Result<()> {
+    /// The lanes of a value that hold something at a gap.
+    fn live_lanes(&self, value: Option<&VReg>, gap: Point) -> Lanes {
+        let Some(ranges) = value.map(|&value| self.live.lanes_of(value)).filter(|ranges| !ranges.is_empty()) else {
+            return Lanes::MAX;
+        };
+        let is_live = |range: &&LaneRange| Segment::find(&self.live.segments[range.segments.range()], gap).is_some();
+        ranges.iter().filter(is_live).fold(0, |lanes, range| lanes | range.lanes)
+    }
+
+    fn fill_gap(&mut self, fixes: &[(Point, Fix)], values: &FxHashMap<VReg, VReg>) -> Result<()> {
         let gap = fixes[0].0;
         let at = self.live.numbering.place(gap);
         let origin = match at {
             At::Before(inst) => self.function[inst].origin,
             At::End(block) => self.function.origin_at_end(block),
         };
-        let mut copies = SmallVec::<[(VReg, VReg); 4]>::new();
+        let mut copies = Copies::new();
         for (number, &(_, fix)) in fixes.iter().enumerate() {
+            let (Fix::Store(name, _) | Fix::Copy { to: name, .. } | Fix::Reload(name, _) | Fix::Recompute(name, _)) = fix;
+            let lanes = self.live_lanes(values.get(&name), gap);
             match fix {
-                Fix::Store(from, slot) => self.transfer(from, slot, origin).spill(self.function, self.env, at)?,
+                Fix::Store(from, slot) => self.transfer(from, slot, lanes, origin).spill(self.function, self.env, at)?,
                 Fix::Copy { to, from } => {
-                    copies.push((to, from));
+                    copies.push((to, from, lanes));
                     if !matches!(fixes.get(number + 1), Some((_, Fix::Copy { .. }))) {
                         self.copy_in_parallel(&mut copies, at, origin)?;
                     }
                 }
-                Fix::Reload(to, slot) => self.transfer(to, slot, origin).reload(self.function, self.env, at)?,
+                Fix::Reload(to, slot) => self.transfer(to, slot, lanes, origin).reload(self.function, self.env, at)?,
                 Fix::Recompute(to, write) => {
                     let original = self.live.numbering.inst(write);
                     let remat = Remat::at(self.function, self.target, &self.live, original, gap);
@@ -192,28 +210,46 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    fn transfer(&self, name: VReg, slot: StackSlot, origin: Origin) -> Transfer {
-        Transfer::of(name.into(), self.function[name].class, slot, origin)
+    fn transfer(&self, name: VReg, slot: StackSlot, lanes: Lanes, origin: Origin) -> Transfer {
+        Transfer { lanes, ..Transfer::of(name.into(), self.function[name].class, slot, origin) }
+    }
+
+    /// Copies only the live lanes, in an order that suits two tuples which overlap.
+    fn copy(&mut self, (to, from, lanes): (VReg, VReg, Lanes), at: At, origin: Origin) {
+        let (target, class) = (self.target, self.function[to].class);
+        let is_in_all = |index| target.subclass_with_part(class, index, None) == Some(class);
+        let parts = (target[class].lanes & !lanes != 0).then(|| cover(target, class, lanes, is_in_all)).flatten();
+        let mut parts = parts.unwrap_or_else(|| [SubIndex::WHOLE][..].into());
+        if parts.is_empty() {
+            self.function.insert(at, Opcode::IMPLICIT_DEF, &[Operand::def(to)], origin);
+        } else if self.function[to].assignment > self.function[from].assignment {
+            parts.reverse();
+        }
+        for (number, sub) in parts.into_iter().enumerate() {
+            let fresh = if number == 0 && sub != SubIndex::WHOLE { RegFlags::UNDEF } else { RegFlags::empty() };
+            let operands = [Operand::register(to, sub, RegFlags::DEF | fresh), Operand::register(from, sub, RegFlags::empty())];
+            self.function.insert(at, Opcode::COPY, &operands, origin);
+        }
     }
 
     /// Orders the copies so that none overwrites a source still to be read. A cycle goes through a stack slot.
-    fn copy_in_parallel(&mut self, copies: &mut SmallVec<[(VReg, VReg); 4]>, at: At, origin: Origin) -> Result<()> {
+    fn copy_in_parallel(&mut self, copies: &mut Copies, at: At, origin: Origin) -> Result<()> {
         let mut parked = SmallVec::<[Transfer; 1]>::new();
         while !copies.is_empty() {
             let overwrites = |to: VReg, from: VReg| {
                 self.target.overlap(self.function[to].assignment, self.function[from].assignment)
             };
             let is_ready =
-                |&(to, _): &(VReg, VReg)| copies.iter().all(|&(other, from)| other == to || !overwrites(to, from));
+                |&(to, ..): &(VReg, VReg, Lanes)| copies.iter().all(|&(other, from, _)| other == to || !overwrites(to, from));
             let ready = copies.iter().position(is_ready);
-            let (to, from) = copies.remove(ready.unwrap_or(0));
+            let (to, from, lanes) = copies.remove(ready.unwrap_or(0));
             if ready.is_some() {
-                self.function.insert(at, Opcode::COPY, &[Operand::def(to), Operand::read(from)], origin);
+                self.copy((to, from, lanes), at, origin);
                 self.env.log.count("copies made between pieces");
             } else {
                 let slot = new_spill_slot(self.function, self.target, self.function[from].class);
-                self.transfer(from, slot, origin).spill(self.function, self.env, at)?;
-                parked.push(self.transfer(to, slot, origin));
+                self.transfer(from, slot, lanes, origin).spill(self.function, self.env, at)?;
+                parked.push(self.transfer(to, slot, lanes, origin));
             }
         }
         parked.iter().try_for_each(|transfer| transfer.reload(self.function, self.env, at))
