@@ -1,4 +1,22 @@
-//! lowr turns LLVM IR into machine code.
+//! lowr turns LLVM IR into machine code, as LLVM's `llc` does.
+//!
+//! ```
+//! let ir = "define i32 @twice(i32 %n) {\n  %sum = add i32 %n, %n\n  ret i32 %sum\n}";
+//! let mut options = lowr::Options::default();
+//! options.target = Some(lowr::Target::built_in("riscv64")?);
+//! let output = lowr::compile("twice.ll", ir, &options).expect("the IR is valid");
+//! assert!(String::from_utf8_lossy(&output.bytes).contains("twice:"));
+//! # Ok::<(), lowr::Diagnostic>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Compile a module in memory | [`compile()`], with [`Options`] and a [`Target`] |
+//! | Add a pass of your own, with all of the command line's flags and tools | [`Pass`], and [`main`] |
+//! | Read and edit machine IR in a pass | [`Function`] and [`Builder`], and [`verify`] |
+//! | Report an error with the lines that it cites | [`Diagnostic`] |
+
+#![warn(missing_docs)]
 
 mod analysis;
 mod api;

@@ -1,9 +1,12 @@
 //! The pass table: the whole order on one screen, under LLVM's names wherever the job is the same.
 
+mod options;
 mod plan;
 mod proofs;
 mod run;
 
+pub use options::{Allocator, FileType, Options};
+pub(crate) use options::{Debugging, PrintChanged};
 pub use plan::Position;
 pub(crate) use plan::{Plan, UserPass};
 pub(crate) use proofs::Proofs;

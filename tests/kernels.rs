@@ -49,7 +49,8 @@ impl Suite {
         run(suite.tool("clang-22").arg(sources().join("host.c")).args(["host.o", "-rdynamic", "-lm", "-o", "host"]));
         for (name, text) in texts {
             let line = text.lines().find_map(|line| line.strip_prefix("// LAUNCH: ")).unwrap();
-            let (output, _) = run(suite.tool("./host").arg(&name).args(line.split([' ', ','])).arg(N).args(&suite.inputs));
+            let (output, _) =
+                run(suite.tool("./host").arg(&name).args(line.split([' ', ','])).arg(N).args(&suite.inputs));
             let launch = <[&str; 2]>::from(line.split_once(' ').unwrap()).map(String::from);
             let expected: Vec<_> = output.lines().map(String::from).collect();
             assert!(expected.iter().any(|word| word != "0"), "{name} writes nothing");
@@ -106,13 +107,21 @@ impl Suite {
     fn check_object(&self) {
         run(self.lowr().args(["O2.ll", "-o", "O2.s"]));
         run(self.lowr().args(["O2.ll", "-filetype=obj", "-o", "own.o"]));
-        run(self.tool("llvm-mc-22").args(["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj", "O2.s", "-o", "assembled.o"]));
+        run(self.tool("llvm-mc-22").args([
+            "-triple=amdgcn-amd-amdhsa",
+            "-mcpu=gfx1100",
+            "-filetype=obj",
+            "O2.s",
+            "-o",
+            "assembled.o",
+        ]));
         let [own, assembled] = ["own", "assembled"].map(|name| {
             run(self.tool("ld.lld-22").args(["-shared", &format!("{name}.o"), "-o", &format!("{name}.so")]));
             let (header, _) = run(self.tool("llvm-readelf-22").args(["-h", &format!("{name}.o")]));
             let (bytes, _) = run(self.tool("llvm-readelf-22").args(["-x.text", "-x.note", &format!("{name}.o")]));
             let symbols = self.kernels.iter().map(|kernel| format!("--disassemble-symbols={}.kd", kernel.name));
-            let (descriptors, _) = run(self.tool("llvm-objdump-22").args(["--mcpu=gfx1100", &format!("{name}.so")]).args(symbols));
+            let (descriptors, _) =
+                run(self.tool("llvm-objdump-22").args(["--mcpu=gfx1100", &format!("{name}.so")]).args(symbols));
             let header = header.lines().filter(|line| line.contains("ABI") || line.contains("Flags"));
             let descriptors = descriptors.lines().filter(|line| line.contains(".amdhsa_"));
             header.chain(descriptors).chain(bytes.lines()).map(String::from).collect::<Vec<_>>()
@@ -127,9 +136,14 @@ impl Suite {
         let text = fs::read_to_string(self.folder.join(file)).unwrap();
         let size = |Kernel { name, .. }: &Kernel| {
             let code = text.split_once(&format!("\n{name}:")).unwrap().1.split(".Lfunc_end").next().unwrap();
-            let is_instruction = |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-            let instructions = code.lines().filter(is_instruction).filter(|line| !line.contains("s_delay_alu") && !line.contains("s_clause"));
-            let descriptor = text.split(".amdhsa_kernel ").find(|part| part.lines().next().unwrap().trim_matches('"') == name);
+            let is_instruction =
+                |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+            let instructions = code
+                .lines()
+                .filter(is_instruction)
+                .filter(|line| !line.contains("s_delay_alu") && !line.contains("s_clause"));
+            let descriptor =
+                text.split(".amdhsa_kernel ").find(|part| part.lines().next().unwrap().trim_matches('"') == name);
             let registers = descriptor.unwrap().split_once("next_free_vgpr ").unwrap().1.lines().next().unwrap();
             [instructions.count() as f64, registers.parse().unwrap()]
         };
@@ -140,10 +154,15 @@ impl Suite {
         run(self.tool("llc-22").args(["-O2", "-mcpu=gfx1100", "O2.ll", "-o", "llc.s"]));
         let (own, theirs) = (self.sizes("O2.s"), self.sizes("llc.s"));
         for ((kernel, own), theirs) in self.kernels.iter().zip(&own).zip(&theirs) {
-            println!("{:16} {:5} / {:5} instructions {:4} / {:4} vector registers", kernel.name, own[0], theirs[0], own[1], theirs[1]);
+            println!(
+                "{:16} {:5} / {:5} instructions {:4} / {:4} vector registers",
+                kernel.name, own[0], theirs[0], own[1], theirs[1]
+            );
         }
         for (at, what) in ["instructions", "vector registers"].into_iter().enumerate() {
-            let mean = (own.iter().zip(&theirs).map(|(own, theirs)| (own[at] / theirs[at]).ln()).sum::<f64>() / own.len() as f64).exp();
+            let mean = (own.iter().zip(&theirs).map(|(own, theirs)| (own[at] / theirs[at]).ln()).sum::<f64>()
+                / own.len() as f64)
+                .exp();
             println!("{what}: {mean:.3} times llc's");
             assert!(mean <= 1.3);
         }
@@ -155,7 +174,8 @@ fn kernels_agree_with_the_host() {
     let mut paths: Vec<_> = fs::read_dir(sources()).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "cl"));
     paths.sort();
-    let read = |path: &PathBuf| (path.file_stem().unwrap().to_string_lossy().into_owned(), fs::read_to_string(path).unwrap());
+    let read =
+        |path: &PathBuf| (path.file_stem().unwrap().to_string_lossy().into_owned(), fs::read_to_string(path).unwrap());
     let suite = Suite::new("kernels", paths.iter().map(read).collect());
     suite.check("O2", &[&["-O2"]]);
     suite.check("O0", &[&["-O0"]]);

@@ -58,7 +58,8 @@ impl Writer {
     /// Some lanes of a variable of this bank, of which at least those in `needed` have values.
     fn part(&mut self, is_vector: bool, lanes: usize, needed: u32) -> Option<String> {
         (0..8).find_map(|_| {
-            let from = self.rng.choice(&self.variables).filter(|from| from.is_vector == is_vector && from.lanes >= lanes)?;
+            let from =
+                self.rng.choice(&self.variables).filter(|from| from.is_vector == is_vector && from.lanes >= lanes)?;
             let first = self.rng.usize(..=from.lanes - lanes);
             let fits = (is_vector || first % lanes.min(4) == 0) && needed << first & !from.defined == 0;
             let suffix = if lanes == from.lanes { String::new() } else { format!(".{}", index(first, lanes)) };
@@ -84,7 +85,10 @@ impl Writer {
     fn sequence(&mut self, Variable { is_vector, lanes, defined, .. }: Variable) -> usize {
         let (mut parts, mut first) = (Vec::new(), 0);
         while first < lanes {
-            let length = self.rng.choice([1, 1, 2, 4, 8]).filter(|&run| run < lanes && first + run <= lanes && (is_vector || first % run == 0));
+            let length = self
+                .rng
+                .choice([1, 1, 2, 4, 8])
+                .filter(|&run| run < lanes && first + run <= lanes && (is_vector || first % run == 0));
             let run = length.and_then(|run| Some((run, self.part(is_vector, run, defined >> first & bits(0, run))?)));
             let (length, source) = match run {
                 Some((length, source)) => (length, Some(source)),
@@ -98,7 +102,8 @@ impl Writer {
     }
 
     fn store(&mut self, is_vector: bool, lanes: usize, part: &str) {
-        let data = if is_vector { part.into() } else { format!("%{}", self.define(true, lanes, &format!("COPY {part}"))) };
+        let data =
+            if is_vector { part.into() } else { format!("%{}", self.define(true, lanes, &format!("COPY {part}"))) };
         let (size, offset) = (["DWORD", "DWORDX2", "DWORDX3", "DWORDX4"][lanes - 1], 16 * self.rng.u32(..200));
         self.line(&format!("GLOBAL_STORE_{size}_SADDR %2, {data}, %0, {offset}, 0, implicit $exec"));
     }
@@ -108,8 +113,12 @@ impl Writer {
         let own @ Variable { is_vector, lanes, defined, register } = self.variables[at].clone();
         let (lane, count) = (self.rng.usize(..lanes), self.rng.choice([1, 2, 4]).unwrap());
         self.variables[at].register = match self.rng.u8(..6) {
-            0 if let Some(source) = self.part(is_vector, lanes, defined) => self.define(is_vector, lanes, &format!("COPY {source}")),
-            1 if let Some(part) = self.part(is_vector, count, bits(0, count)) => return self.store(is_vector, count, &part),
+            0 if let Some(source) = self.part(is_vector, lanes, defined) => {
+                self.define(is_vector, lanes, &format!("COPY {source}"))
+            }
+            1 if let Some(part) = self.part(is_vector, count, bits(0, count)) => {
+                return self.store(is_vector, count, &part);
+            }
             2 if let Some(pair) = self.part(is_vector, 2, 3).filter(|_| lanes > 2) => {
                 let text = match is_vector {
                     true => format!("V_LSHLREV_B64_e64 3, {pair}, implicit $exec"),
@@ -171,13 +180,15 @@ impl Writer {
         self.branch(last, header);
         for ((phi, old), new) in (first..).zip(&before).zip(&self.variables) {
             let (class, [old, new]) = (class(old.is_vector, old.lanes), [old.register, new.register]);
-            self.blocks[header].insert_str(0, &format!("    %{phi}:{class} = PHI %{old}, %bb.{}, %{new}, %bb.{last}\n", header - 1));
+            self.blocks[header]
+                .insert_str(0, &format!("    %{phi}:{class} = PHI %{old}, %bb.{}, %{new}, %bb.{last}\n", header - 1));
         }
     }
 }
 
 fn function(seed: u64) -> String {
-    let mut writer = Writer { rng: Rng::with_seed(seed), variables: Vec::new(), blocks: vec![String::new()], registers: 0 };
+    let mut writer =
+        Writer { rng: Rng::with_seed(seed), variables: Vec::new(), blocks: vec![String::new()], registers: 0 };
     writer.line("liveins: $sgpr0_sgpr1, $sgpr2, $vgpr0");
     for (is_vector, lanes, name) in [(false, 2, "sgpr0_sgpr1"), (false, 1, "sgpr2"), (true, 1, "vgpr0")] {
         writer.define(is_vector, lanes, &format!("COPY ${name}"));
@@ -199,7 +210,8 @@ fn function(seed: u64) -> String {
         }
     }
     writer.line("S_ENDPGM 0");
-    let body: String = writer.blocks.iter().enumerate().map(|(number, text)| format!("  bb.{number}:\n{text}")).collect();
+    let body: String =
+        writer.blocks.iter().enumerate().map(|(number, text)| format!("  bb.{number}:\n{text}")).collect();
     format!("---\nname: seed{seed}\ntracksRegLiveness: true\nbody: |\n{body}...\n")
 }
 
@@ -209,7 +221,8 @@ fn partly_defined_tuples_are_allocated_and_proved() {
     let (first, folder) = (number("TUPLE_SEED", 0), std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("tuples"));
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join("few.target"), FEW_REGISTERS).unwrap();
-    std::fs::write(folder.join("in.mir"), (first..first + number("TUPLE_COUNT", 40)).map(function).collect::<String>()).unwrap();
+    std::fs::write(folder.join("in.mir"), (first..first + number("TUPLE_COUNT", 40)).map(function).collect::<String>())
+        .unwrap();
     let ran = Command::new(std::env::var("LOWR").unwrap_or(env!("CARGO_BIN_EXE_lowr").into()))
         .args(["-target-file=few.target", "in.mir", "-o", "out.mir", "-stop-after=stack-slot-coloring", "-stats"])
         .args(["-verify-machineinstrs", "-check-passes"])
@@ -219,7 +232,9 @@ fn partly_defined_tuples_are_allocated_and_proved() {
     let report = String::from_utf8_lossy(&ran.stderr);
     println!("{report}");
     assert!(ran.status.success() && report.contains(" proved, 0 unknown, 0 refuted"));
-    for event in ["greedy - spills", "copies coalesced", "operands marked undefined", "registers with independent lanes"] {
+    for event in
+        ["greedy - spills", "copies coalesced", "operands marked undefined", "registers with independent lanes"]
+    {
         assert!(report.contains(event), "no function has {event}");
     }
 }

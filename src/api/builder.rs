@@ -9,6 +9,19 @@ use crate::support::Diagnostic;
 /// Inserts instructions at one place, in the order in which they are made.
 ///
 /// [`Function::before`], [`Function::after`] and [`Function::at_end`] give one.
+///
+/// ```
+/// # use lowr::{Diagnostic, Function, Inst};
+/// /// Replaces MIPS's `rd = SUBu a, b` by `a + ~b + 1`.
+/// fn expand<'f>(function: &mut Function<'f>, difference: Inst<'f>) -> Result<(), Diagnostic> {
+///     let operands = function.operands(difference);
+///     let mut builder = function.before(difference);
+///     let inverse = builder.compute("NOR", &[operands[2], operands[2]])?;
+///     let sum = builder.compute("ADDu", &[operands[1], inverse.into()])?;
+///     builder.emit("ADDiu", &[operands[0], sum.into(), 1.into()])?;
+///     function.remove(difference)
+/// }
+/// ```
 pub struct Builder<'b, 'f> {
     function: &'b mut Function<'f>,
     at: At,

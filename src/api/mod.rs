@@ -22,6 +22,31 @@ use crate::support::Diagnostic;
 ///
 /// Functions are compiled on several threads, in no fixed order. lowr notices what a pass changes, and verifies the
 /// function afterwards.
+///
+/// This one refuses any function that makes a call:
+///
+/// ```no_run
+/// use lowr::{Diagnostic, Function, Pass, Position};
+///
+/// struct OnlyLeaves;
+///
+/// impl Pass for OnlyLeaves {
+///     fn name(&self) -> &'static str {
+///         "only-leaves"
+///     }
+///
+///     fn run(&self, function: &mut Function<'_>) -> Result<(), Diagnostic> {
+///         match function.instructions().into_iter().find(|&inst| function.is_call(inst)) {
+///             Some(call) => Err(function.error(call, "this machine has no stack").with_help("inline the callee")),
+///             None => Ok(()),
+///         }
+///     }
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     lowr::main(vec![(Position::After("finalize-isel"), Box::new(OnlyLeaves))])
+/// }
+/// ```
 pub trait Pass: Send + Sync {
     /// The name by which flags such as `-run-pass`, `-print-after` and `-debug-only` know the pass.
     fn name(&self) -> &'static str;

@@ -6,6 +6,6 @@ pub(crate) mod interpret;
 mod prove;
 mod verify;
 
-pub(crate) use description::{TargetReport, check_target};
+pub(crate) use description::{TargetReport, check_description, fault as description_fault};
 pub(crate) use prove::{Judgement, Prover, Quoted, Side, Verdict, summary, table};
 pub(crate) use verify::{CODES, explain, verify};

@@ -69,24 +69,24 @@ pub(super) fn verdict_flags() -> [Arg; 3] {
     [relocation_model(), verdict_format(), switch("stats", "Count the verdicts in a table")]
 }
 
+pub(super) fn output_flag() -> Arg {
+    Arg::new("output").short('o').value_name("FILE").value_parser(value_parser!(PathBuf)).allow_hyphen_values(true)
+}
+
+pub(super) fn language_flag() -> Arg {
+    let flag = Arg::new("language").short('x').value_name("WHICH").value_parser(["ir", "mir"]);
+    flag.help("The input's language; by default mir for *.mir")
+}
+
 fn code_flags() -> impl IntoIterator<Item = Arg> {
     [
-        Arg::new("output")
-            .short('o')
-            .value_name("FILE")
-            .help("The output; - for standard output")
-            .value_parser(value_parser!(PathBuf))
-            .allow_hyphen_values(true),
+        output_flag().help("The output; - for standard output"),
         Arg::new("level")
             .short('O')
             .value_name("0-3")
             .help("The optimisation level [default: 2]")
             .value_parser(value_parser!(u8).range(0..=3)),
-        Arg::new("language")
-            .short('x')
-            .value_name("WHICH")
-            .help("The input's language; by default mir for *.mir")
-            .value_parser(["ir", "mir"]),
+        language_flag(),
         choice("filetype", &["asm", "obj", "null"], "What to write [default: asm]"),
         relocation_model(),
         choice(
@@ -235,9 +235,13 @@ pub(super) fn target_options(matches: &ArgMatches) -> Result<Options> {
     Ok(Options { target, without, cpu, features, ..Options::default() })
 }
 
-pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
+pub(super) fn input_is_mir(matches: &ArgMatches) -> bool {
     let is_named_mir =
         matches.get_one::<PathBuf>("input").is_some_and(|path| path.extension().is_some_and(|ending| ending == "mir"));
+    text(matches, "language").map_or(is_named_mir, |language| language == "mir")
+}
+
+pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
     Ok(Options {
         abi: text(matches, "target-abi").filter(|name| !name.is_empty()).map(str::to_owned),
         code_model: text(matches, "code-model").map(str::to_owned),
@@ -266,7 +270,7 @@ pub(super) fn compile_options(matches: &ArgMatches) -> Result<Options> {
         function_sections: matches.get_flag("function-sections"),
         data_sections: matches.get_flag("data-sections"),
         threads: matches.get_one("threads").copied().unwrap_or(0),
-        input_is_mir: text(matches, "language").map_or(is_named_mir, |language| language == "mir"),
+        input_is_mir: input_is_mir(matches),
         debugging: debugging(matches),
         ..target_options(matches)?
     })

@@ -2,9 +2,13 @@
 
 mod cc;
 mod check;
+mod completions;
 mod explain;
+mod explore;
 mod files;
 mod flags;
+mod import;
+mod reduce;
 mod run;
 mod target;
 mod verify;
@@ -23,24 +27,24 @@ use std::sync::Arc;
 ///
 /// The exit code is 0 on success and 1 on any error.
 pub fn main(passes: Vec<(Position, Box<dyn Pass>)>) -> ExitCode {
+    crate::compile::quieten_crashes();
     if let Some(outcome) = cc::run(&passes) {
         return outcome.map_or_else(|errors| fail(&errors), |()| ExitCode::SUCCESS);
     }
     let command = flags::compile_command().args_override_self(true).args_conflicts_with_subcommands(true);
-    let command = command.subcommands([
-        verify::command(),
-        check::command(),
-        explain::command(),
-        run::command(),
-        target::command(),
-    ]);
-    let command = command.subcommands(cc::commands());
+    let command = command.subcommands([verify::command(), explain::command(), run::command(), target::command()]);
+    let mut command = command
+        .subcommands([check::command(), explore::command(), reduce::command(), completions::command()])
+        .subcommands(cc::commands());
     let arguments = flags::with_two_dashes(&command, std::env::args_os());
-    let outcome = match command.try_get_matches_from(arguments) {
+    let outcome = match command.try_get_matches_from_mut(arguments) {
         Ok(matches) => match matches.subcommand() {
             Some(("target", matches)) => target::run(matches),
             Some(("run", matches)) => return run::run(matches, &passes).unwrap_or_else(|errors| fail(&errors)),
             Some(("check", matches)) => return check::run(matches),
+            Some(("explore", matches)) => explore::run(matches, &passes),
+            Some(("reduce", matches)) => reduce::run(matches).map_err(|error| vec![error]),
+            Some(("completions", matches)) => completions::run(matches, &mut command).map_err(|error| vec![error]),
             Some(("verify", matches)) => verify::run(matches),
             Some(("explain", matches)) => explain::run(matches).map_err(|error| vec![error]),
             _ => compile_source(&matches, &passes, || files::read_input(&matches)),
@@ -86,6 +90,8 @@ fn compile_source(
     if options.check_passes {
         check::conclude(matches, &report.judgements, result.as_ref().err().map_or(&[], Vec::as_slice))?;
     }
+    let advise = |error: Diagnostic| if report.has_crashed { error.with_help(reduce::advice(matches)) } else { error };
+    let result = result.map_err(|errors| errors.into_iter().map(advise).collect::<Vec<_>>());
     let (bytes, ending) = (result?, if options.file_type == FileType::Object { "o" } else { "s" });
     if flags::text(matches, "filetype") == Some("null") {
         return Ok(());

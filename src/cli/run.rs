@@ -41,8 +41,10 @@ pub(super) fn command() -> Command {
 
 fn sizes(name: &'static str, help: &'static str) -> Arg {
     let parse = |text: &str| {
-        let sizes: Option<Vec<u32>> = text.split(',').map(|size| size.parse().ok().filter(|size| (1..1 << 21).contains(size))).collect();
-        let sizes = sizes.filter(|sizes| sizes.len() <= 3).ok_or("give up to three numbers from 1 to 2097151, with commas")?;
+        let sizes: Option<Vec<u32>> =
+            text.split(',').map(|size| size.parse().ok().filter(|size| (1..1 << 21).contains(size))).collect();
+        let sizes =
+            sizes.filter(|sizes| sizes.len() <= 3).ok_or("give up to three numbers from 1 to 2097151, with commas")?;
         Ok::<[u32; 3], &str>(std::array::from_fn(|at| sizes.get(at).copied().unwrap_or(1)))
     };
     Arg::new(name).long(name).value_name("X,Y,Z").value_parser(parse).help(help)

@@ -1,9 +1,10 @@
 //! `lowr target`: lists, shows, starts and checks descriptions. See `docs/target-check.md`.
 
 use super::files;
-use crate::check::{TargetReport, check_target};
+use crate::check::TargetReport;
 use crate::support::{Diagnostic, Result};
 use crate::targets::{BUILT_IN, Target};
+use crate::tools::target_check::check_target;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::io::Write;
 use std::path::Path;
@@ -21,11 +22,15 @@ pub(super) fn command() -> Command {
         Command::new("check")
             .about("Looks for faults in a description or a built-in target")
             .args([which("FILE"), verbose.help("Says where each rule stands that could not be checked")]),
+        super::import::command(),
     ])
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<(), Vec<Diagnostic>> {
     let (command, matches) = matches.subcommand().expect("a subcommand is required");
+    if command == "import-tablegen" {
+        return super::import::run(matches).map_err(|error| vec![error]);
+    }
     let name = || matches.get_one::<String>("name").expect("it is required").as_str();
     let mut faults = Vec::new();
     let text = match command {

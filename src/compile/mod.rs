@@ -1,14 +1,17 @@
 //! Compiles a module: its functions on several threads, and then their outputs joined in order.
 
+mod crash;
 mod helpers;
 mod input;
-mod options;
+mod journey;
 mod pairs;
 mod worker;
 
+pub use crate::pipeline::{Allocator, FileType, Options};
+pub(crate) use crate::pipeline::{Debugging, PrintChanged};
+pub(crate) use crash::{catch_crash, quieten_crashes};
 pub(crate) use input::Input;
-pub use options::{Allocator, FileType, Options};
-pub(crate) use options::{Debugging, PrintChanged};
+pub(crate) use journey::{Journey, follow};
 pub use pairs::check;
 pub(crate) use pairs::check_sources;
 
@@ -45,6 +48,8 @@ pub(crate) struct Report {
     /// Graphviz files and reproducers, by name.
     pub files: Vec<(String, String)>,
     pub judgements: Vec<Judgement>,
+    /// The error is a panic.
+    pub has_crashed: bool,
 }
 
 #[derive(Default)]
@@ -54,6 +59,12 @@ struct Totals {
 }
 
 /// Compiles LLVM IR text. `name` is what diagnostics call it. The errors are those of the first function that has any.
+///
+/// ```
+/// let errors = lowr::compile("f.ll", "define i32 @f() {\n  ret i32 %x\n}", &Default::default()).unwrap_err();
+/// assert_eq!(errors[0].line(), Some(2));
+/// eprintln!("{}", errors[0]);
+/// ```
 pub fn compile(name: &str, text: &str, options: &Options) -> Result<Output, Vec<Diagnostic>> {
     let input = Input::open(Source::new(name, text.to_owned()), options).map_err(|error| vec![error])?;
     let mut report = Report::default();
@@ -69,8 +80,8 @@ pub(crate) fn compile_input(
     report: &mut Report,
 ) -> Result<Vec<u8>, Vec<Diagnostic>> {
     report.warnings.extend_from_slice(&input.warnings);
-    let plan = Plan::new(&options.debugging, users, &input.target, options.input_is_mir)
-        .map_err(|error| vec![error])?;
+    let plan =
+        Plan::new(&options.debugging, users, &input.target, options.input_is_mir).map_err(|error| vec![error])?;
     if options.debugging.print_structure {
         report.log += &plan.structure();
     }
@@ -93,6 +104,7 @@ pub(crate) fn compile_input(
         report.log += &outcome.report.log;
         report.files.extend(outcome.report.files);
         report.judgements.extend(outcome.report.judgements);
+        report.has_crashed = outcome.report.has_crashed;
         match outcome.product? {
             Product::Code(piece) => pieces.push(piece),
             Product::Mir(text) => mir += &text,

@@ -9,7 +9,6 @@ use crate::mir_text;
 use crate::pipeline::Runner;
 use crate::select::{Selector, View};
 use crate::support::{Diagnostic, Dot};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) enum Product {
     Code(Piece),
@@ -42,10 +41,13 @@ pub(super) struct Worker<'a> {
 impl Worker<'_> {
     pub fn compile(&mut self, job: &Job) -> Outcome {
         let (env, mut graphs) = (self.runner.env, Vec::new());
-        let product = catch_unwind(AssertUnwindSafe(|| self.product(job, &mut graphs))).unwrap_or_else(|_| {
+        let product = super::catch_crash(|| self.product(job, &mut graphs));
+        let has_crashed = product.is_err();
+        let product = product.unwrap_or_else(|panic| {
             self.buffers = Buffers::default();
-            let error = Diagnostic::error(format!("`{}` crashed on this function", env.log.pass.get()));
-            Err(vec![error.at(env.module.globals[job.global].span).in_source(&env.module.source)])
+            let (pass, global) = (env.log.pass.get(), &env.module.globals[job.global]);
+            let error = Diagnostic::error(format!("`{pass}` crashed on `@{}`", String::from_utf8_lossy(&global.name)));
+            Err(vec![error.at(global.span).in_source(&env.module.source).with_note(panic)])
         });
         let is_selected = product.is_ok() && job.mir.is_none();
         let missing = if is_selected {
@@ -53,7 +55,7 @@ impl Worker<'_> {
         } else {
             Default::default()
         };
-        let mut report = Report { log: env.log.text.take(), files: graphs, ..Report::default() };
+        let mut report = Report { log: env.log.text.take(), files: graphs, has_crashed, ..Report::default() };
         if let Some(proofs) = &mut self.runner.proofs {
             report.files.append(&mut proofs.reproducer);
             report.judgements.append(&mut proofs.judgements);

@@ -21,7 +21,7 @@ pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
 pub(crate) use issue::*;
-pub(crate) use load::load;
+pub(crate) use load::{load, try_statements};
 pub(crate) use op::*;
 pub(crate) use output::*;
 pub(crate) use registers::*;
@@ -65,6 +65,8 @@ pub(crate) struct Description {
     pub only_internal_is_local: bool,
     /// Whether it has a `tuples` statement. The lanes of such a machine are all of one size.
     pub has_tuples: bool,
+    /// It was made from TableGen's records, which leave to C++ the target flags and much of what an operand may be.
+    pub is_imported: bool,
     pub has_delay_slots: bool,
     pub has_predicates: bool,
     pub packets: Option<Packets>,

@@ -29,6 +29,17 @@ impl Rule {
     }
 }
 
+impl super::Description {
+    /// `file:line: text`
+    pub fn cite(&self, rule: RuleId) -> String {
+        let place = self[rule].place;
+        let source = &self.files[usize::from(place.file)];
+        let text =
+            source.text.get(place.span.start as usize..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+        format!("{}:{}: {}", source.name, source.position(place.span.start).0, text.trim_end_matches(['{', ' ']))
+    }
+}
+
 super::named_constants! {
     ActionKind {
         Copy "copy" Spill "spill" Reload "reload" AddOffset "add_offset" AlignDown "align_down" Push "push" Pop "pop"

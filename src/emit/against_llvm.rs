@@ -86,7 +86,11 @@ impl Sampler<'_> {
         match kind {
             Kind::Register(class) if target[class].takes_constants && self.rng.u8(..4) == 0 => {
                 let (small, word) = (self.rng.i64(-16..=64), self.rng.i32(..).into());
-                Operand::Imm(if target[class].bits > 32 { small } else { self.rng.choice([small, word, 0x3f80_0000]).unwrap() })
+                Operand::Imm(if target[class].bits > 32 {
+                    small
+                } else {
+                    self.rng.choice([small, word, 0x3f80_0000]).unwrap()
+                })
             }
             Kind::Register(class) => {
                 let is_plain = |&register: &PhysReg| {
@@ -214,7 +218,10 @@ impl Subject {
 
     /// An assembler chooses among short and long forms by itself, so those are tested through their origins.
     fn samples(&self) -> Vec<(Opcode, Vec<Operands>)> {
-        let (target, mut sampler) = (&*self.target, Sampler { target: &self.target, limits: self.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(1) });
+        let (target, mut sampler) = (
+            &*self.target,
+            Sampler { target: &self.target, limits: self.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(1) },
+        );
         let (forms, short, long) = (
             Forms { target, features: self.features },
             self.reached_by(FormKind::Short),
@@ -358,8 +365,10 @@ fn encodings_are_those_of_llvm_mc() {
 fn llc_accepts_every_instruction() {
     for subject in subjects() {
         let (target, module, mut text) = (&*subject.target, Module::default(), String::new());
-        let (env, mut sampler) =
-            (Env { target, module: &module, log: Log::default() }, Sampler { target, limits: subject.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(2) });
+        let (env, mut sampler) = (
+            Env { target, module: &module, log: Log::default() },
+            Sampler { target, limits: subject.hooks.and_then(EmitHooks::limits), rng: Rng::with_seed(2) },
+        );
         // llc wants call sequences in pairs, and cannot follow a branch that links, or that only its emitter makes.
         let short = subject.reached_by(FormKind::Short);
         let stands_alone = |opcode: &Opcode| {

@@ -38,7 +38,11 @@ pub(crate) enum RecordSection {
     Code(GlobalId),
     Notes,
     /// Read-only data with a symbol like the function's, and this suffix. At `link` it has its distance to the function.
-    Descriptor { function: GlobalId, suffix: &'static str, link: u64 },
+    Descriptor {
+        function: GlobalId,
+        suffix: &'static str,
+        link: u64,
+    },
 }
 
 pub(crate) trait EmitHooks: Sync {

@@ -15,6 +15,7 @@ use super::survey::{Survey, is_silent};
 use crate::description::{Encoding, FormKind, ModifierId, Opcode, Piece, Position};
 use crate::mir::{Block, Cfi, Function, Inst, InstFlags, Operand, Symbol, extended_operand};
 use crate::support::Result;
+use std::ops::Range;
 
 struct Listing<'a> {
     emitter: &'a Emitter<'a>,
@@ -23,7 +24,13 @@ struct Listing<'a> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn list_function(&self, function: &Function, survey: &Survey) -> Result<Vec<u8>> {
+    /// `note` is told which bytes each instruction gives.
+    pub(super) fn list_function(
+        &self,
+        function: &Function,
+        survey: &Survey,
+        note: impl FnMut(Inst, Range<usize>),
+    ) -> Result<Vec<u8>> {
         let (global, features) = (function.global, function.options.features);
         let listing = Listing { emitter: self, function, forms: Forms { target: self.target, features } };
         let mut text = Text::new(self, function.inst_count() * 12);
@@ -38,7 +45,7 @@ impl Emitter<'_> {
             words.into_iter().for_each(|word| _ = text.word(4).number(word.into()).line(""));
         }
         text.define(global);
-        listing.blocks(&mut text, survey)?;
+        listing.blocks(&mut text, survey, note)?;
         if let Some(lines) = &survey.lines {
             self.list_row(&mut text, lines, lines.rows.len());
         }
@@ -90,7 +97,7 @@ impl Listing<'_> {
         }
     }
 
-    fn blocks(&self, text: &mut Text, survey: &Survey) -> Result<()> {
+    fn blocks(&self, text: &mut Text, survey: &Survey, mut note: impl FnMut(Inst, Range<usize>)) -> Result<()> {
         let (emitter, function) = (self.emitter, self.function);
         let mut addresses: Vec<(Block, u32)> = survey.block_addresses.iter().map(|&(id, at)| (at, id.0)).collect();
         addresses.sort_unstable();
@@ -128,15 +135,18 @@ impl Listing<'_> {
                 {
                     emitter.list_row(text, lines, number);
                 }
+                let start = text.out.len();
                 if let Some((_, expansion)) = assembly.next_if(|(own, _)| *own == inst) {
                     let comment = &emitter.target.comment;
                     text.put("\t").put(comment).line("APP").put(&expansion.text).put("\t").put(comment).line("NO_APP");
+                    note(inst, start..text.out.len());
                     continue;
                 }
                 self.inst(text, inst).map_err(|fault| {
                     let name = &emitter.target[function[inst].opcode].name;
                     emitter.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))
                 })?;
+                note(inst, start..text.out.len());
             }
         }
         if function.options.needs_unwind_table {

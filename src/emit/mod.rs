@@ -28,9 +28,10 @@ pub(crate) use hooks::{EmitHooks, Fixup, Limits, Record, RecordSection, Summary,
 
 use crate::description::{Description, Features};
 use crate::ir::{BlockAddressId, DebugInfo, GlobalId, Module};
-use crate::mir::{Function, Origin};
+use crate::mir::{Function, Inst, Origin};
 use crate::support::{Diagnostic, Result, Span};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,6 +75,12 @@ pub(crate) struct Piece {
     features: Features,
     contents: Contents,
     summary: Option<Summary>,
+}
+
+/// Assembly text, and the bytes of it that each instruction gave, in order.
+pub(crate) struct Listed {
+    pub text: Vec<u8>,
+    pub places: Vec<(Inst, Range<usize>)>,
 }
 
 enum Contents {
@@ -136,11 +143,18 @@ impl<'a> Emitter<'a> {
     pub fn function(&self, function: &Function) -> Result<Piece> {
         let survey = self.survey(function)?;
         let contents = match self.options.format {
-            Format::Assembly => Contents::Text(self.list_function(function, &survey)?, survey.lines),
+            Format::Assembly => Contents::Text(self.list_function(function, &survey, |_, _| ())?, survey.lines),
             Format::Object => Contents::Code(Box::new(self.encode_function(function, &survey)?)),
         };
         let summary = self.hooks.and_then(|hooks| hooks.summarise(self.target, function));
         Ok(Piece { features: function.options.features, summary, contents })
+    }
+
+    /// A function's assembly, whatever the format.
+    pub fn listed(&self, function: &Function) -> Result<Listed> {
+        let mut places = Vec::new();
+        let text = self.list_function(function, &self.survey(function)?, |inst, bytes| places.push((inst, bytes)))?;
+        Ok(Listed { text, places })
     }
 
     /// The whole file, from the pieces of the functions in their order.

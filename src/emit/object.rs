@@ -44,7 +44,12 @@ struct Builder<'a> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn write_object(&self, features: Features, mut functions: Vec<Code>, records: Vec<Record>) -> Result<Vec<u8>> {
+    pub(super) fn write_object(
+        &self,
+        features: Features,
+        mut functions: Vec<Code>,
+        records: Vec<Record>,
+    ) -> Result<Vec<u8>> {
         let module = self.module;
         let fail_in =
             |global| move |fault: String| error_in(module, global, format!("this cannot be emitted: {fault}"));
@@ -450,8 +455,11 @@ impl<'a> Builder<'a> {
             RecordSection::Notes => self.add_section(".note", elf::SHT_NOTE, elf::SHF_ALLOC),
             RecordSection::Descriptor { .. } => {
                 let sections = self.tables.sections.entries();
-                let known = sections.rev().find(|(_, data)| data.section.name == b".rodata" && data.section.group.is_none());
-                known.map(|(id, _)| id).unwrap_or_else(|| self.add_section(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC))
+                let known =
+                    sections.rev().find(|(_, data)| data.section.name == b".rodata" && data.section.group.is_none());
+                known
+                    .map(|(id, _)| id)
+                    .unwrap_or_else(|| self.add_section(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC))
             }
         };
         let (_, start) = self.append(section, record.alignment, &record.bytes)?;

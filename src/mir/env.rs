@@ -1,6 +1,6 @@
 //! What a pass can see besides its function, and how it reports what it did.
 
-use super::{Function, Origin};
+use super::{Function, Origin, Trail};
 use crate::description::Description;
 use crate::ir::Module;
 use crate::support::{Diagnostic, Span};
@@ -59,9 +59,18 @@ pub(crate) struct Log {
     pub text: RefCell<String>,
     /// Keyed by pass and description.
     pub counts: RefCell<BTreeMap<(&'static str, &'static str), u64>>,
+    /// Only `lowr explore` keeps one.
+    pub trail: Option<RefCell<Trail>>,
 }
 
 impl Log {
+    #[inline]
+    pub fn record(&self, add: impl FnOnce(&mut Trail)) {
+        if let Some(trail) = &self.trail {
+            add(&mut trail.borrow_mut());
+        }
+    }
+
     /// Counts one event for `-stats`; `what` reads well after a number, as in "copies coalesced".
     #[inline]
     pub fn count(&self, what: &'static str) {

@@ -16,6 +16,7 @@ mod memory;
 mod operand;
 mod packet;
 mod recipe;
+mod trail;
 
 pub(crate) use assembly::*;
 pub(crate) use carried::*;
@@ -29,3 +30,4 @@ pub(crate) use memory::*;
 pub(crate) use operand::*;
 pub(crate) use packet::*;
 pub(crate) use recipe::*;
+pub(crate) use trail::Trail;

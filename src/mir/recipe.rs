@@ -108,7 +108,7 @@ impl Function {
         operands: &[Operand],
         origin: Origin,
     ) -> Made {
-        Cook::new(self, target, at, origin).finish(recipe, bind(operands))
+        self.cook_slots(target, at, recipe, &mut bind(operands), origin)
     }
 
     pub fn find_action<'t>(

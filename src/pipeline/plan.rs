@@ -1,8 +1,7 @@
 //! Which passes one compilation runs: the table with users' passes in it, cut as the flags say.
 
-use super::{ALLOCATED, ANY, OTHER_NAMES, PLACES, PassFunction, SELECTION, TABLE, When};
+use super::{ALLOCATED, ANY, Debugging, OTHER_NAMES, PLACES, PassFunction, SELECTION, TABLE, When};
 use crate::api::Pass;
-use crate::compile::Debugging;
 use crate::mir::{Changed, Properties};
 use crate::support::{Diagnostic, Result};
 use crate::targets::Target;

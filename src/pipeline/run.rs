@@ -1,9 +1,8 @@
 //! Takes one function through a plan, printing, timing and verifying as asked.
 
 use super::plan::{Plan, Step, Work};
-use super::{ALLOCATED, Proofs, SELECTION, TIED, When};
+use super::{ALLOCATED, Allocator, Options, PrintChanged, Proofs, SELECTION, TIED, When};
 use crate::analysis::Analyses;
-use crate::compile::{Allocator, Options, PrintChanged};
 use crate::mir::{Changed, Env, Function, Level, Properties, note};
 use crate::support::{Diagnostic, Result};
 use crate::{api, check, mir_text};
@@ -62,6 +61,7 @@ impl Runner<'_> {
         let (selection, is_watched) = (&self.plan.steps[0], self.is_watched(function));
         self.start_explaining(selection, function, is_watched);
         self.timed(SELECTION, || select(function)).map_err(|error| vec![error])?;
+        self.record(SELECTION, function);
         if is_watched && (selection.prints_after || self.options.debugging.print_changed.is_some()) {
             self.dump("After", selection, &self.text(function));
         }
@@ -70,6 +70,7 @@ impl Runner<'_> {
     }
 
     pub fn run_from_mir(&mut self, function: &mut Function) -> Result<(), Vec<Diagnostic>> {
+        self.record("as read", function);
         let findings = self.timed("verify", || check::verify(function, self.env));
         if !findings.is_empty() {
             return Err(findings);
@@ -100,7 +101,8 @@ impl Runner<'_> {
     fn applies(&self, step: &Step, function: &Function) -> Result<bool, Vec<Diagnostic>> {
         let is_optimising = function.options.level != Level::None;
         // The fast allocator does not tell lanes apart.
-        let is_greedy = self.env.target.has_tuples || self.options.allocator.map_or(is_optimising, |allocator| allocator == Allocator::Greedy);
+        let is_greedy = self.env.target.has_tuples
+            || self.options.allocator.map_or(is_optimising, |allocator| allocator == Allocator::Greedy);
         let is_wanted = match step.when {
             When::Always => true,
             When::Never => false,
@@ -147,6 +149,7 @@ impl Runner<'_> {
         if changed != Changed::Nothing {
             function.marks = None;
         }
+        self.record(step.name, function);
         if step.prints_after && is_watched {
             self.dump("After", step, &self.text(function));
         }
@@ -191,6 +194,10 @@ impl Runner<'_> {
         }
         findings.push(last.with_note(blame));
         Err(findings)
+    }
+
+    fn record(&self, stage: &'static str, function: &Function) {
+        self.env.log.record(|trail| trail.stages.push((stage, function.clone())));
     }
 
     fn name(&self, function: &Function) -> String {

@@ -21,7 +21,10 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
         mark_undefined_reads(function);
     }
     // Threads that skip a block take an edge that their wave may not, so code on that edge might never run for them.
-    if function.options.level != Level::None && env.target.thread_mask.is_none() && split_critical_edges(function, env, analyses) {
+    if function.options.level != Level::None
+        && env.target.thread_mask.is_none()
+        && split_critical_edges(function, env, analyses)
+    {
         changed = Changed::ControlFlow;
     }
     let mut last_writer = IndexVec::filled(function.blocks.len(), None);

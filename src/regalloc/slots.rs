@@ -32,7 +32,13 @@ pub(super) struct Transfer {
 
 impl Transfer {
     pub fn of(reg: Reg, class: ClassId, slot: StackSlot, origin: Origin) -> Transfer {
-        Transfer { register: RegOperand { reg, sub: SubIndex::WHOLE, flags: RegFlags::empty() }, class, lanes: Lanes::MAX, slot, origin }
+        Transfer {
+            register: RegOperand { reg, sub: SubIndex::WHOLE, flags: RegFlags::empty() },
+            class,
+            lanes: Lanes::MAX,
+            slot,
+            origin,
+        }
     }
 
     pub fn spill(self, function: &mut Function, env: &Env, at: At) -> Result<()> {
@@ -65,7 +71,9 @@ impl Transfer {
         let (own, actions) = (&target[self.class], &target.actions[kind as usize]);
         let class_of = |index: SubIndex| {
             let holds = |class: ClassId| {
-                own.registers.iter().all(|&whole| target.sub_register(whole, index).is_some_and(|part| target[class].members.contains(part)))
+                own.registers.iter().all(|&whole| {
+                    target.sub_register(whole, index).is_some_and(|part| target[class].members.contains(part))
+                })
             };
             actions.iter().find_map(|action| match action.variables[0].kind {
                 Kind::Register(class) if holds(class) => Some(class),
@@ -80,7 +88,14 @@ impl Transfer {
         parts.into_iter().map(|index| Some((index, class_of(index)?))).collect()
     }
 
-    fn insert_at_offset(self, function: &mut Function, env: &Env, at: At, (kind, access): (ActionKind, Access), offset: u32) -> Result<()> {
+    fn insert_at_offset(
+        self,
+        function: &mut Function,
+        env: &Env,
+        at: At,
+        (kind, access): (ActionKind, Access),
+        offset: u32,
+    ) -> Result<()> {
         let (target, registers) = (env.target, function.vregs.len());
         let operands = [Operand::Reg(self.register), Operand::Frame(self.slot)];
         let made = function.act_on_class(target, at, kind, self.class, &operands, self.origin);

@@ -189,6 +189,14 @@ impl Diagnostic {
         Some(self.0.source.as_ref()?.position(self.0.labels.first()?.0.start).0)
     }
 
+    /// Each place that it cites, with its label.
+    pub(crate) fn places(&self) -> impl Iterator<Item = (&Source, Span, &str)> {
+        self.0
+            .source
+            .iter()
+            .flat_map(|source| self.0.labels.iter().map(move |(span, label)| (&**source, *span, label.as_str())))
+    }
+
     /// The form that `docs/verifier.md` describes.
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let locate = |source: &Source, (span, label): &(Span, String)| {

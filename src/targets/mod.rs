@@ -8,9 +8,9 @@ pub(crate) mod x86_64;
 
 use crate::analysis::Analyses;
 use crate::check::interpret::Argument;
-use crate::mir::{Changed, Env, Function};
 use crate::description::{self, Description};
 use crate::emit::EmitHooks;
+use crate::mir::{Changed, Env, Function};
 use crate::select::SelectHooks;
 use crate::support::{Diagnostic, Result, Source};
 use std::cell::Cell;
@@ -116,7 +116,12 @@ pub(crate) static BUILT_IN: &[BuiltIn] = &[
         main: "amdgpu.target",
         tables: tables!("amdgpu.target"),
         files: amdgpu::FILES,
-        hooks: Hooks { select: &amdgpu::Hooks, emit: Some(&amdgpu::Hooks), passes: amdgpu::PASSES, run_grid: Some(amdgpu::run_grid) },
+        hooks: Hooks {
+            select: &amdgpu::Hooks,
+            emit: Some(&amdgpu::Hooks),
+            passes: amdgpu::PASSES,
+            run_grid: Some(amdgpu::run_grid),
+        },
     },
 ];
 
@@ -146,6 +151,12 @@ impl Embedded {
 
 impl Target {
     /// The built-in target for a triple, such as `x86_64-linux-gnu`, or for an architecture's name.
+    ///
+    /// ```
+    /// assert_eq!(lowr::Target::built_in("x86_64-linux-gnu")?.name(), "x86-64");
+    /// assert!(lowr::Target::built_in("x86_64-apple-darwin").is_err());
+    /// # Ok::<(), lowr::Diagnostic>(())
+    /// ```
     pub fn built_in(triple: &str) -> Result<Target> {
         let named = |name: &str| BUILT_IN.iter().find(|target| target.names.contains(&name));
         let Some(target) = named(triple).or_else(|| named(triple.split('-').next()?)) else {
@@ -164,6 +175,11 @@ impl Target {
     }
 
     /// Loads a description. What it includes is looked for beside it, and then among the built-in files.
+    ///
+    /// ```
+    /// assert_eq!(lowr::Target::from_file("examples/tern.target".as_ref())?.name(), "tern");
+    /// # Ok::<(), lowr::Diagnostic>(())
+    /// ```
     pub fn from_file(path: &Path) -> Result<Target> {
         let embedded = Embedded::default();
         let read = |name: &str| {

@@ -66,7 +66,9 @@ impl Writer<'_> {
         let (name, condition) = (self.names, self.condition(is_uniform));
         match self.rng.u8(..if depth == 0 { 7 } else { 15 }) {
             0 => format!("out[256 + id] = out[256 + id] * 3 + {};\n", self.value(1, is_uniform)),
-            1 if !self.loops.is_empty() => format!("if ({condition}) {};\n", self.rng.choice(["break", "continue"]).unwrap()),
+            1 if !self.loops.is_empty() => {
+                format!("if ({condition}) {};\n", self.rng.choice(["break", "continue"]).unwrap())
+            }
             2 if let Some(label) = self.rng.choice(&self.labels) => format!("if ({condition}) goto after{label};\n"),
             3 => format!("df = {condition};\n"),
             0..7 => {
@@ -76,7 +78,8 @@ impl Writer<'_> {
             7 | 8 => format!("if ({condition}) {{\n{}}}\n", self.block(depth - 1)),
             9 => format!("if ({condition}) {{\n{}}} else {{\n{}}}\n", self.block(depth - 1), self.block(depth - 1)),
             10 => {
-                let cases: String = (0..3).map(|case| format!("case {case}: {{\n{}}}\n", self.block(depth - 1))).collect();
+                let cases: String =
+                    (0..3).map(|case| format!("case {case}: {{\n{}}}\n", self.block(depth - 1))).collect();
                 format!("switch ({} & 3) {{\n{cases}}}\n", self.value(1, is_uniform))
             }
             11 => {
@@ -90,7 +93,9 @@ impl Writer<'_> {
                 self.loops.push(name);
                 let body = self.block(depth - 1);
                 self.loops.pop();
-                format!("_Pragma(\"nounroll\") for (uint i{name} = 0; i{name} <= ({bound} & 3); i{name}++) {{\n{body}}}\n")
+                format!(
+                    "_Pragma(\"nounroll\") for (uint i{name} = 0; i{name} <= ({bound} & 3); i{name}++) {{\n{body}}}\n"
+                )
             }
         }
     }

@@ -7,7 +7,8 @@ use crate::support::Diagnostic;
 pub(super) fn check(target: &Description) -> Vec<Diagnostic> {
     // No value lives in a class of sources, and a tuple moves a part at a time.
     let is_tuple = |class: &Class| target.has_tuples && !target[class.registers[0]].subs.is_empty();
-    let holding = target.classes.iter().filter(|class| !class.types.is_empty() && !class.takes_constants && !is_tuple(class));
+    let holding =
+        target.classes.iter().filter(|class| !class.types.is_empty() && !class.takes_constants && !is_tuple(class));
     holding.flat_map(|class| [check_copies(target, class), check_spills(target, class)]).flatten().collect()
 }
 

@@ -4,14 +4,12 @@ mod classes;
 mod encodings;
 pub(super) mod inputs;
 mod machine;
-mod operations;
 mod reachability;
 mod results;
 mod state;
 
 use crate::description::{Description, Place};
 use crate::support::Diagnostic;
-use crate::targets::Target;
 use std::collections::BTreeMap;
 
 /// What the check found, and how far it could see.
@@ -24,20 +22,16 @@ pub(crate) struct TargetReport {
     pub unchecked: BTreeMap<String, Vec<String>>,
 }
 
-pub(crate) fn check_target(target: &Target) -> TargetReport {
-    let (description, mut report) = (&*target.description, TargetReport::default());
-    report.faults.extend(encodings::check(description, target.hooks.emit.is_some()));
+pub(crate) fn check_description(description: &Description, has_own_encoder: bool) -> TargetReport {
+    let mut report = TargetReport::default();
+    report.faults.extend(encodings::check(description, has_own_encoder));
     report.faults.extend(classes::check(description));
     report.faults.extend(reachability::check(description));
     results::check(description, &mut report);
-    // The probes are callable functions, and such a machine has only kernels.
-    if target.hooks.run_grid.is_none() {
-        report.faults.extend(operations::check(target));
-    }
     report
 }
 
-fn fault(target: &Description, place: Place, code: &'static str, message: String) -> Diagnostic {
+pub(crate) fn fault(target: &Description, place: Place, code: &'static str, message: String) -> Diagnostic {
     Diagnostic::error(message).with_code(code).at(place.span).in_source(&target.files[usize::from(place.file)])
 }
 

@@ -150,8 +150,11 @@ impl<'a> Prover<'a> {
 /// While the anchor register counts as an argument, it stands for what the description's `anchor` action computes.
 /// If only the function before has it so, this is that function with the action written out.
 fn with_anchor(target: &Description, [before, after]: [&Function; 2]) -> Option<Function> {
-    let (register, name) = target.frame.anchor.as_ref()?;
-    (before.live_ins.contains(register) && !after.live_ins.contains(register)).then_some(())?;
+    let (register, name, _) = target.frame.anchors.iter().find(|(register, _, requires)| {
+        requires.is_met(before.options.features)
+            && before.live_ins.contains(register)
+            && !after.live_ins.contains(register)
+    })?;
     let mut function = before.clone();
     let symbol = Operand::symbol(Symbol::External(function.intern_name(name.to_string().into())), 0);
     let at = function.start_of(*function.layout.first()?);

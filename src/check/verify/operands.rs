@@ -94,7 +94,9 @@ fn is_slot_address(v: &Verifier, site: Site, operand: Operand) -> bool {
 
 fn has_shape(v: &Verifier, operand: Operand, shape: Shape) -> bool {
     match (operand, shape) {
-        (Operand::Reg(register), Shape::Register(_)) => register.reg != Reg::NONE,
+        (Operand::Reg(register), Shape::Register(class)) => {
+            register.reg != Reg::NONE || v.target.is_imported && class.is_some()
+        }
         (Operand::Imm(_) | Operand::Symbol { .. }, Shape::Register(Some(class))) => v.target[class].takes_constants,
         (Operand::Reg(register), Shape::Virtual) => register.reg.virt().is_some(),
         (Operand::Imm(index), Shape::SubIndex) => (1..v.target.sub_indices.len() as i64).contains(&index),
@@ -105,6 +107,9 @@ fn has_shape(v: &Verifier, operand: Operand, shape: Shape) -> bool {
         | (Operand::Block(_), Shape::Block)
         | (Operand::Cfi(_), Shape::Cfi)
         | (_, Shape::Any) => true,
+        // TableGen's records do not say where these may stand, and LLVM's own verifier does not ask.
+        (Operand::Frame(_), Shape::Register(_) | Shape::Immediate(_))
+        | (Operand::Block(_) | Operand::Text(_), Shape::Immediate(_)) => v.target.is_imported,
         _ => false,
     }
 }

@@ -133,15 +133,18 @@ impl Loader<'_> {
             is_manual |= keyword.word == Word::MANUAL;
             loader.clause(keyword, opcode, &mut instruction)
         })?;
-        self.target.has_delay_slots |= instruction.is(Traits::DELAYED);
         let reads_state = self.apply_meaning(&mut instruction);
-        let has_new_values = !instruction.new_values.is_empty();
         self.target.opcodes.insert(instruction.name.clone(), opcode);
         self.target.instructions.push(instruction);
-        if !is_manual && !reads_state && self.target[opcode].predicate.is_none() && !has_new_values {
+        self.finish_instruction(opcode, !is_manual && !reads_state);
+        Ok(())
+    }
+
+    pub(super) fn finish_instruction(&mut self, opcode: Opcode, may_be_rule: bool) {
+        self.target.has_delay_slots |= self.target[opcode].is(Traits::DELAYED);
+        if may_be_rule && self.target[opcode].predicate.is_none() && self.target[opcode].new_values.is_empty() {
             self.derive_rules(opcode);
         }
-        Ok(())
     }
 
     fn explicit_operand(&mut self, instruction: &mut Instruction) -> Result<()> {
@@ -149,7 +152,9 @@ impl Loader<'_> {
         let is_def = self.peek_past(1) != Word::COLON && self.eat(Word::DEF);
         let (name, operand) = (self.token(), self.declare_operand()?);
         let is_register = matches!(operand.kind, Kind::Register(_));
-        if is_def && (!is_register || instruction.operands.iter().any(|earlier| !earlier.is_def)) {
+        if is_def
+            && (!is_register && operand.kind != Kind::Any || instruction.operands.iter().any(|earlier| !earlier.is_def))
+        {
             return Err(self.error(name, "a definition is a register, and stands before the sources"));
         }
         if let Kind::Composite(composite) = operand.kind
@@ -176,7 +181,7 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn clause(&mut self, keyword: Token, opcode: Opcode, instruction: &mut Instruction) -> Result<()> {
+    pub(super) fn clause(&mut self, keyword: Token, opcode: Opcode, instruction: &mut Instruction) -> Result<()> {
         match keyword.word {
             Word::SYNTAX => instruction.syntax = self.syntax()?,
             Word::ENCODING if self.text(self.token()).starts_with('"') => self.bit_pattern(instruction)?,
@@ -215,7 +220,7 @@ impl Loader<'_> {
     }
 
     /// Adds the traits and implicit registers that the meaning shows. Returns whether it reads an implicit register.
-    fn apply_meaning(&self, instruction: &mut Instruction) -> bool {
+    pub(super) fn apply_meaning(&self, instruction: &mut Instruction) -> bool {
         let mut footprint = Footprint::default();
         for statement in &instruction.meaning {
             self.trace(statement.value, &mut footprint);

@@ -9,7 +9,7 @@ use crate::support::Result;
 impl Loader<'_> {
     pub(super) fn machine(&mut self) -> Result<()> {
         const CLAUSES: &str = "triples layout pointer elf_machine comment function_alignment loop_alignment prefers_pic \
-            only_internal_is_local track";
+            only_internal_is_local imported track";
         let name = self.long_name()?;
         self.target.name = self.text(name).to_owned();
         self.block(|loader, keyword| {
@@ -26,6 +26,7 @@ impl Loader<'_> {
                 "loop_alignment" => loader.target.loop_alignment = loader.power_of_two()?,
                 "prefers_pic" => loader.target.prefers_pic = true,
                 "only_internal_is_local" => loader.target.only_internal_is_local = true,
+                "imported" => loader.target.is_imported = true,
                 "track" => {
                     let lanes = loader.words.intern("lanes");
                     loader.expect(lanes)?;
@@ -148,7 +149,9 @@ impl Loader<'_> {
             Ok(())
         })?;
         convention.preserves = preserves.ok_or_else(|| self.error(keyword, "a convention needs `preserves MASK`"))?;
-        self.target.conventions.push(convention);
+        // An import only guesses, so what is written after it goes first.
+        let at = if self.target.is_imported { 0 } else { self.target.conventions.len() };
+        self.target.conventions.insert(at, convention);
         Ok(())
     }
 

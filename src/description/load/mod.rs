@@ -9,6 +9,7 @@ mod cursor;
 mod derive;
 mod encoding;
 mod expand;
+mod extend;
 mod guards;
 mod inference;
 mod instructions;
@@ -47,9 +48,7 @@ impl Default for Includes<'_> {
 }
 
 pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result<Description> {
-    let mut loader = Loader { includes: Includes(read_include), ..Loader::default() };
-    loader.declare_shared_opcodes();
-    loader.declare_null_entries();
+    let mut loader = Loader::new(Includes(read_include));
     loader.read_file(Arc::clone(&source), &mut Vec::new())?;
     loader.read_forms()?;
     loader.finish_registers().and_then(|()| loader.check_machine()).map_err(|message| {
@@ -58,6 +57,13 @@ pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result
     loader.order_rules();
     loader.target.remove(&loader.removed);
     Ok(loader.target)
+}
+
+/// For text that a program wrote: goes on after a statement that is wrong, and gives what was wrong with each.
+pub(crate) fn try_statements(source: Arc<Source>) -> Result<Vec<Diagnostic>> {
+    let mut loader = Loader { passed_over: Some(Vec::new()), ..Loader::new(Includes::default()) };
+    loader.read_file(source, &mut Vec::new())?;
+    Ok(loader.passed_over.unwrap_or_default())
 }
 
 #[derive(Default)]
@@ -94,12 +100,24 @@ struct Loader<'a> {
     /// Registers in a class of floats or vectors, whose type in a meaning comes from the context.
     untyped_registers: RegSet,
     ranks: IndexVec<RuleId, rules::Rank>,
+    /// For `try_statements`.
+    passed_over: Option<Vec<Diagnostic>>,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    fn new(includes: Includes<'a>) -> Self {
+        let mut loader = Loader { includes, ..Loader::default() };
+        loader.declare_shared_opcodes();
+        loader.declare_null_entries();
+        loader
+    }
+
     fn read_line(&mut self) -> Result<()> {
         self.at = 0;
-        self.statements(Word::END, Self::statement)?;
+        if let Err(fault) = self.statements(Word::END, Self::statement) {
+            let Some(passed_over) = &mut self.passed_over else { return Err(fault) };
+            passed_over.push(fault);
+        }
         self.line.clear();
         self.forget_nodes();
         Ok(())
@@ -129,6 +147,7 @@ impl Loader<'_> {
             Word::OPERAND => self.composite(),
             Word::TABLE => self.table(),
             Word::INSTRUCTION => self.instruction(),
+            Word::EXTEND => self.extend(),
             Word::FORMAT => self.format(),
             Word::DEFINE => self.define(),
             Word::RULE => self.rule(keyword, None),

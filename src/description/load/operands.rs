@@ -112,6 +112,12 @@ impl Loader<'_> {
     pub(super) fn immediate(&mut self) -> Result<()> {
         let name = self.name()?;
         self.check_room(name, self.target.immediates.len(), MAX_NAMES - 1, "kinds of immediate")?;
+        let range = self.immediate_range(name)?;
+        let id = self.target.immediates.push(range);
+        self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Immediate(id))
+    }
+
+    pub(super) fn immediate_range(&mut self, name: Token) -> Result<Immediate> {
         self.expect(Word::ASSIGN)?;
         let is_either = self.eat(Word::EITHER);
         let is_signed = is_either || self.eat(Word::SIGNED);
@@ -123,9 +129,7 @@ impl Loader<'_> {
         let is_nonzero = self.eat(Word::NONZERO);
         let (text, extension) = (self.text(name).into(), Default::default());
         let range = Immediate { name: text, bits, is_signed, is_either, is_nonzero, alignment, extension };
-        let range = self.extension(range)?;
-        let id = self.target.immediates.push(range);
-        self.declare(name, "kind of operand", |entry| &mut entry.kind, Kind::Immediate(id))
+        self.extension(range)
     }
 
     pub(super) fn modifier(&mut self) -> Result<()> {

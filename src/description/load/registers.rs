@@ -4,8 +4,8 @@ use super::Loader;
 use super::lexer::Token;
 use super::words::Word;
 use crate::description::{
-    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, Requirement, SubRegister, Ty, Unit,
-    UnitSet,
+    Class, ClassId, Description, Kind, Lanes, Mask, MaskId, Modifier, PhysReg, RegSet, Register, Requirement,
+    SubRegister, Ty, Unit, UnitSet,
 };
 use crate::support::{Idx, IndexVec, Result};
 use smallvec::SmallVec;
@@ -200,7 +200,11 @@ impl Loader<'_> {
     pub(super) fn thread_mask(&mut self) -> Result<()> {
         let (name, register) = (self.token(), self.register_name()?);
         self.target.thread_mask = Some(register);
-        self.target.reserved.contains(register).then_some(()).ok_or_else(|| self.error(name, "reserve this register first"))
+        self.target
+            .reserved
+            .contains(register)
+            .then_some(())
+            .ok_or_else(|| self.error(name, "reserve this register first"))
     }
 
     pub(super) fn mask(&mut self) -> Result<()> {

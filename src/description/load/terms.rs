@@ -301,7 +301,7 @@ impl Loader<'_> {
         }
     }
 
-    pub(super) fn unknown_name(&self, name: Token) -> crate::Diagnostic {
+    pub(super) fn unknown_name(&self, name: Token) -> crate::support::Diagnostic {
         let locals = self.locals.iter().map(|local| self.words.text(local.word));
         self.unknown(
             name,
@@ -403,7 +403,7 @@ impl Loader<'_> {
         self.terms.ty(term).filter(|&own| own != ty).map_or(Ok(()), |own| Err(self.mismatch(term, own, ty)))
     }
 
-    fn mismatch(&self, term: TermId, own: Ty, wanted: Ty) -> crate::Diagnostic {
+    fn mismatch(&self, term: TermId, own: Ty, wanted: Ty) -> crate::support::Diagnostic {
         self.error(self.terms.list[term].token, format!("this has the type {own}, where its context has {wanted}"))
     }
 }

@@ -25,7 +25,8 @@ impl Loader<'_> {
         self.target.has_tuples = true;
         let (singles, mut registers) = (self.target[class].registers.clone(), Vec::new());
         for (first, parts) in singles.windows(count).enumerate().step_by(step) {
-            let syntax = syntax.replacen("{}", &first.to_string(), 1).replacen("{}", &(first + count - 1).to_string(), 1);
+            let syntax =
+                syntax.replacen("{}", &first.to_string(), 1).replacen("{}", &(first + count - 1).to_string(), 1);
             registers.push(self.tuple(name, parts, syntax)?);
         }
         self.add_class(name, types, registers, Vec::new(), Default::default()).map(drop)
@@ -63,7 +64,8 @@ impl Loader<'_> {
         let name = names.ok_or_else(|| self.error(at, "each part of a tuple needs a sub-register index"))?.join("_");
         self.check_room(at, target.sub_indices.len(), 256, "sub-register indices")?;
         let word = self.words.intern(&name);
-        let index = SubRegister { name: name.into(), offset: first * bits, bits: length * bits, ..SubRegister::default() };
+        let index =
+            SubRegister { name: name.into(), offset: first * bits, bits: length * bits, ..SubRegister::default() };
         let index = self.target.sub_indices.push(index);
         self.declare(at.with_word(word), "sub-register index", |entry| &mut entry.sub_index, index)?;
         Ok(index)

@@ -33,7 +33,7 @@ known_words!(
     TUPLES "tuples" THREAD_MASK "thread_mask"
     REGISTER "register" CLASS "class" RESERVED "reserved" MASK "mask" IMMEDIATE "immediate" MODIFIER "modifier"
     OPERAND "operand" TABLE "table" INSTRUCTION "instruction" FORMAT "format" DEFINE "define" RULE "rule"
-    FALLBACK "fallback" ASSEMBLER "assembler" INTRINSIC "intrinsic" PACKETS "packets" ISSUE "issue"
+    FALLBACK "fallback" ASSEMBLER "assembler" INTRINSIC "intrinsic" PACKETS "packets" ISSUE "issue" EXTEND "extend"
     ACTION "action" CONVENTION "convention" FRAME "frame" ELF "elf" RELOCATION "relocation"
     DIRECTIVE "directive" ABI "abi" ZERO_REGISTER "zero_register" REMOVE "remove" DISABLE "disable" ROUTINES "routines"
 
@@ -138,6 +138,7 @@ impl Default for Words {
         words[Word::BLOCK].kind = Some(Kind::Block);
         words[Word::SYMBOL].kind = Some(Kind::Symbol);
         words[Word::FRAME].kind = Some(Kind::Frame);
+        words.entry("any").kind = Some(Kind::Any);
         words[Word::NONE].register = Some(PhysReg::NONE);
         words
     }

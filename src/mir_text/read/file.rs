@@ -71,6 +71,14 @@ impl MirFile {
 }
 
 impl FunctionText {
+    /// From its first key to the last character of its body.
+    pub fn span(&self) -> Span {
+        Span {
+            start: self.outline.entries[0].key.start,
+            end: self.outline.body.end.saturating_sub(1).max(self.outline.entries[0].key.start),
+        }
+    }
+
     /// Replaces `function`. Options that the text states take the place of those in `options`.
     pub fn read(&self, env: &Env, options: FunctionOptions, function: &mut Function) -> Result<()> {
         function.reset(self.global, options);

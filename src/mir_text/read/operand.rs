@@ -81,6 +81,9 @@ impl Reader<'_> {
             let value = self.cursor.integer::<i64>().or_else(|e| unsigned.integer().map(u64::cast_signed).or(Err(e)));
             return value.map(Operand::Imm);
         }
+        if self.target.is_imported && self.is_at_unknown_flags() {
+            return self.flagged_operand();
+        }
         let modifier = self.target_flags()?;
         if let Some(symbol) = self.symbol()? {
             let (start, offset) = (self.cursor.position(), self.offset()?);
@@ -139,6 +142,27 @@ impl Reader<'_> {
             self.cursor.skip_brackets()?;
         }
         Ok(self.cursor.since(start))
+    }
+
+    fn is_at_unknown_flags(&self) -> bool {
+        let flags = self.cursor.rest().strip_prefix("target-flags(").and_then(|rest| rest.split_once(')'));
+        flags.is_some_and(|(flags, _)| self.target.modifiers.iter().all(|known| *known.mir_name != *flags))
+    }
+
+    /// A symbol or a number under flags that only the target's C++ knows, which is kept as it is spelled.
+    fn flagged_operand(&mut self) -> Result<Operand> {
+        let start = self.cursor.position();
+        self.cursor.word();
+        self.cursor.skip_brackets()?;
+        if self.symbol()?.is_some() {
+            self.offset()?;
+        } else if self.cursor.integer::<i64>().is_err() {
+            return Err(unsupported(
+                "unknown target flags on anything but a symbol or a number",
+                self.cursor.since(start),
+            ));
+        }
+        Ok(Operand::Text(self.intern(self.cursor.text_since(start))))
     }
 
     fn target_flags(&mut self) -> Result<ModifierId> {

@@ -93,7 +93,9 @@ impl Allocator<'_> {
         // Under a thread mask, each class has a kind of slot that no other can read.
         let shares_slots = |class: ClassId| target.thread_mask.is_none() || target.is_subclass(home, class);
         let holds = |&class: &ClassId| {
-            target[class].bits == bits && shares_slots(class) && function.fits(target, &Operand::Reg(other), Kind::Register(class))
+            target[class].bits == bits
+                && shares_slots(class)
+                && function.fits(target, &Operand::Reg(other), Kind::Register(class))
         };
         let kind = if own.is_def() { ActionKind::Spill } else { ActionKind::Reload };
         let classes = target.actions[kind as usize].iter().filter_map(|action| match action.variables[0].kind {
@@ -115,7 +117,8 @@ impl Allocator<'_> {
             (Fold::Constant(remat, part), _) => _ = remat.replace_copy(self.function, self.target, inst, part),
             (Fold::Transfer(register, class), slot) => {
                 let slot = slot.expect("only a constant has no slot");
-                let transfer = Transfer { register, ..Transfer::of(register.reg, class, slot, self.function[inst].origin) };
+                let transfer =
+                    Transfer { register, ..Transfer::of(register.reg, class, slot, self.function[inst].origin) };
                 let insert = if entry.writes() { Transfer::spill } else { Transfer::reload };
                 insert(transfer, self.function, env, At::Before(inst))?;
                 self.function.remove(inst);

@@ -93,6 +93,7 @@ impl Allocator<'_> {
             let piece = self.pieces[id];
             let name = self.function.vregs.push(VRegData { assignment: piece.register, ..self.function[value] });
             edits.values.extend(self.target.has_tuples.then_some((name, value)));
+            self.env.log.record(|trail| trail.pieces.push((name, value)));
             for &member in &self.members[piece.uses.range()] {
                 let inst = self.live.numbering.inst(self.live.uses[member as usize].point);
                 self.function.for_each_register_mut(inst, |operand| {
@@ -133,6 +134,7 @@ impl Allocator<'_> {
         let needs_slot = !self.constants.contains(value)
             && (in_memory().next().is_some() || entries().any(|stay| stay.source.is_none()));
         let slot = needs_slot.then(|| new_spill_slot(self.function, self.target, self.function[value].class));
+        self.env.log.record(|trail| trail.spills.extend(slot.map(|slot| (slot, value))));
         let write = self.first_write(value).unwrap_or_default();
         fixes.extend(entries().map(|stay| match (stay.source, slot) {
             (Some(from), _) => (stay.segment.start, Fix::Copy { to: stay.name, from }),
@@ -186,10 +188,13 @@ impl Allocator<'_> {
         };
         let mut copies = Copies::new();
         for (number, &(_, fix)) in fixes.iter().enumerate() {
-            let (Fix::Store(name, _) | Fix::Copy { to: name, .. } | Fix::Reload(name, _) | Fix::Recompute(name, _)) = fix;
+            let (Fix::Store(name, _) | Fix::Copy { to: name, .. } | Fix::Reload(name, _) | Fix::Recompute(name, _)) =
+                fix;
             let lanes = self.live_lanes(values.get(&name), gap);
             match fix {
-                Fix::Store(from, slot) => self.transfer(from, slot, lanes, origin).spill(self.function, self.env, at)?,
+                Fix::Store(from, slot) => {
+                    self.transfer(from, slot, lanes, origin).spill(self.function, self.env, at)?
+                }
                 Fix::Copy { to, from } => {
                     copies.push((to, from, lanes));
                     if !matches!(fixes.get(number + 1), Some((_, Fix::Copy { .. }))) {
@@ -227,7 +232,8 @@ impl Allocator<'_> {
         }
         for (number, sub) in parts.into_iter().enumerate() {
             let fresh = if number == 0 && sub != SubIndex::WHOLE { RegFlags::UNDEF } else { RegFlags::empty() };
-            let operands = [Operand::register(to, sub, RegFlags::DEF | fresh), Operand::register(from, sub, RegFlags::empty())];
+            let operands =
+                [Operand::register(to, sub, RegFlags::DEF | fresh), Operand::register(from, sub, RegFlags::empty())];
             self.function.insert(at, Opcode::COPY, &operands, origin);
         }
     }
@@ -239,8 +245,9 @@ impl Allocator<'_> {
             let overwrites = |to: VReg, from: VReg| {
                 self.target.overlap(self.function[to].assignment, self.function[from].assignment)
             };
-            let is_ready =
-                |&(to, ..): &(VReg, VReg, Lanes)| copies.iter().all(|&(other, from, _)| other == to || !overwrites(to, from));
+            let is_ready = |&(to, ..): &(VReg, VReg, Lanes)| {
+                copies.iter().all(|&(other, from, _)| other == to || !overwrites(to, from))
+            };
             let ready = copies.iter().position(is_ready);
             let (to, from, lanes) = copies.remove(ready.unwrap_or(0));
             if ready.is_some() {

@@ -44,13 +44,20 @@ fn moves_of(function: &Function, target: &Description, inst: Inst) -> Option<Vec
         Opcode::PHI => sources.map(|at| one(at, whole, whole, 0)).collect(),
         Opcode::REG_SEQUENCE => sources.map(|at| one(at, index(at + 1)?, whole, 0)).collect(),
         Opcode::EXTRACT_SUBREG => Some(vec![one(1, whole, index(2)?, 0)?]),
-        Opcode::INSERT_SUBREG => Some(vec![one(1, whole, whole, target[index(3)?].lanes)?, one(2, index(3)?, whole, 0)?]),
+        Opcode::INSERT_SUBREG => {
+            Some(vec![one(1, whole, whole, target[index(3)?].lanes)?, one(2, index(3)?, whole, 0)?])
+        }
         _ => None,
     }
 }
 
 /// Adds to each register's lanes what `carry` brings along the moves, until nothing grows.
-fn spread(lanes: &mut IndexVec<VReg, Lanes>, moves: &[Move], ends: impl Fn(&Move) -> (VReg, VReg), carry: impl Fn(&Move, Lanes) -> Lanes) {
+fn spread(
+    lanes: &mut IndexVec<VReg, Lanes>,
+    moves: &[Move],
+    ends: impl Fn(&Move) -> (VReg, VReg),
+    carry: impl Fn(&Move, Lanes) -> Lanes,
+) {
     let mut leaving: IndexVec<VReg, Vec<&Move>> = IndexVec::filled(lanes.len(), Vec::new());
     moves.iter().for_each(|one| leaving[ends(one).0].push(one));
     let mut pending: Vec<VReg> = lanes.ids().collect();
@@ -70,7 +77,8 @@ pub(crate) fn detect_dead_lanes(function: &mut Function, env: &Env, _: &mut Anal
     if !target.has_tuples {
         return Ok(Changed::Nothing);
     }
-    let (mut defined, mut needed) = (IndexVec::filled(function.vregs.len(), 0), IndexVec::filled(function.vregs.len(), 0));
+    let (mut defined, mut needed) =
+        (IndexVec::filled(function.vregs.len(), 0), IndexVec::filled(function.vregs.len(), 0));
     let (mut moves, mut reads) = (Vec::new(), Vec::new());
     for inst in function.all_insts().filter(|&inst| function[inst].opcode != Opcode::IMPLICIT_DEF) {
         if let Some(own) = moves_of(function, target, inst) {
@@ -78,7 +86,10 @@ pub(crate) fn detect_dead_lanes(function: &mut Function, env: &Env, _: &mut Anal
             continue;
         }
         for (at, operand) in function.operands(inst).iter().enumerate() {
-            let Some((operand, register)) = operand.as_reg().and_then(|operand| Some((operand, operand.reg.virt()?))) else { continue };
+            let Some((operand, register)) = operand.as_reg().and_then(|operand| Some((operand, operand.reg.virt()?)))
+            else {
+                continue;
+            };
             if operand.is_def() {
                 defined[register] = Lanes::MAX;
             } else if operand.reads() {
@@ -92,7 +103,8 @@ pub(crate) fn detect_dead_lanes(function: &mut Function, env: &Env, _: &mut Anal
     spread(&mut needed, &moves, |one| (one.to, one.from), |one, lanes| shifted(lanes & one.lanes, -one.shift));
     let idle_moves = moves.iter().filter(|one| forward(one, defined[one.from]) & needed[one.to] == 0);
     let empty_reads = reads.iter().filter(|&&(_, _, register, lanes)| defined[register] & lanes == 0);
-    let idle: Vec<_> = idle_moves.map(|one| (one.inst, one.operand)).chain(empty_reads.map(|read| (read.0, read.1))).collect();
+    let idle: Vec<_> =
+        idle_moves.map(|one| (one.inst, one.operand)).chain(empty_reads.map(|read| (read.0, read.1))).collect();
     for &(inst, at) in &idle {
         note!(env, "operand {at} of {} has no lane that matters", show(function, env, inst));
         env.log.count("operands marked undefined");

@@ -34,7 +34,9 @@ pub(crate) fn rename_independent_lanes(function: &mut Function, env: &Env, analy
     if !has_defined && renamed.is_empty() {
         return Ok(Changed::Nothing);
     }
-    rename_debug_operands(function, env, &live, |register, _| (!renamed.contains(register)).then_some((register, Default::default())));
+    rename_debug_operands(function, env, &live, |register, _| {
+        (!renamed.contains(register)).then_some((register, Default::default()))
+    });
     tidy(function, env, cfg, Scope::Everything);
     Ok(Changed::Instructions)
 }
@@ -46,7 +48,9 @@ fn define_live_lanes(function: &mut Function, env: &Env, live: &LiveIntervals) -
         for range in live.lanes_of(register) {
             for segment in live.segments[range.segments.range()].iter().filter(|segment| !segment.start.is_gap()) {
                 let inst = live.numbering.inst(segment.start);
-                if operands_of(function, inst, register).any(|own| own.is_def() && target[own.sub].lanes & range.lanes != 0) {
+                if operands_of(function, inst, register)
+                    .any(|own| own.is_def() && target[own.sub].lanes & range.lanes != 0)
+                {
                     continue;
                 }
                 let class = function[register].class;
@@ -113,9 +117,12 @@ impl<'a> Pieces<'a> {
         for range in 0..self.firsts.len() {
             for (at, segment) in self.segments(range).iter().enumerate() {
                 let touched = numbering.rank(segment.start).0..=numbering.rank(Point(segment.end.0 - 1)).0;
-                for extent in touched.map(|rank| &numbering.extents[Rank(rank)]).filter(|extent| extent.start >= segment.start) {
+                for extent in
+                    touched.map(|rank| &numbering.extents[Rank(rank)]).filter(|extent| extent.start >= segment.start)
+                {
                     let ends = cfg.predecessors(extent.block).iter().filter_map(|&from| ranks[from]);
-                    let leaving: Vec<_> = ends.filter_map(|rank| self.at(range, Point(numbering.extents[rank].end.0 - 1))).collect();
+                    let leaving: Vec<_> =
+                        ends.filter_map(|rank| self.at(range, Point(numbering.extents[rank].end.0 - 1))).collect();
                     self.join(leaving.into_iter().chain([self.firsts[range] + at]));
                 }
             }
@@ -135,7 +142,8 @@ impl<'a> Pieces<'a> {
         for entry in self.live.uses_of(self.register) {
             let inst = self.live.numbering.inst(entry.point);
             let is_tied = self.target[function[inst].opcode].operands.iter().any(|info| info.tied.is_some());
-            let groups: Vec<_> = operands_of(function, inst, self.register).map(|own| self.touched(own, entry.point)).collect();
+            let groups: Vec<_> =
+                operands_of(function, inst, self.register).map(|own| self.touched(own, entry.point)).collect();
             if is_tied || function.is_in_bundle(inst) {
                 self.join(groups.concat());
             }
@@ -150,15 +158,17 @@ impl<'a> Pieces<'a> {
         let mut next = function.vregs.next_id();
         for entry in self.live.uses_of(register) {
             function.for_each_register_mut(self.live.numbering.inst(entry.point), |operand| {
-                let touched = if operand.reg == register.into() { self.touched(*operand, entry.point) } else { Vec::new() };
+                let touched =
+                    if operand.reg == register.into() { self.touched(*operand, entry.point) } else { Vec::new() };
                 let Some(&segment) = touched.first() else { return };
-                let name = names[self.root(segment)].get_or_insert_with(|| match std::mem::replace(&mut is_taken, true) {
-                    true => {
- next.0 += 1;
- VReg(next.0 - 1)
- }
-                    false => register,
-                });
+                let name =
+                    names[self.root(segment)].get_or_insert_with(|| match std::mem::replace(&mut is_taken, true) {
+                        true => {
+                            next.0 += 1;
+                            VReg(next.0 - 1)
+                        }
+                        false => register,
+                    });
                 operand.reg = (*name).into();
             });
         }

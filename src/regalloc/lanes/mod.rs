@@ -18,7 +18,9 @@ pub(super) fn cover(
 ) -> Option<SmallVec<[SubIndex; 4]>> {
     let (mut rest, mut parts) = (lanes & target[class].lanes, SmallVec::new());
     while rest != 0 {
-        let fits = |index: &SubIndex| target[*index].lanes & !rest == 0 && target[*index].lanes & rest & rest.wrapping_neg() != 0;
+        let fits = |index: &SubIndex| {
+            target[*index].lanes & !rest == 0 && target[*index].lanes & rest & rest.wrapping_neg() != 0
+        };
         let own = target[target[class].registers[0]].subs.iter().map(|&(index, _)| index);
         let widest = own.filter(fits).filter(|&index| accept(index)).max_by_key(|&index| target[index].bits)?;
         rest &= !target[widest].lanes;

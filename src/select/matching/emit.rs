@@ -29,6 +29,7 @@ impl Walk<'_> {
         self.fill_slots(found, &mut slots, &mut made);
         self.cook_root(found.rule, &mut slots, result, &mut made);
         self.finish(&made, mark);
+        self.env.log.record(|trail| trail.rules.extend(made.iter().map(|&inst| (inst, found.rule))));
         if let Detail::Transfer(at) = self.graph[value].detail {
             self.add_transfer(at as usize, &made);
         }

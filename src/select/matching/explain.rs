@@ -1,7 +1,7 @@
 //! Says which rules were tried on an operation, and why they failed.
 
 use super::Walk;
-use crate::description::{CompositeId, Description, Features, RuleId, Ty};
+use crate::description::{CompositeId, Description, Features, Ty};
 use crate::mir::note;
 use crate::select::graph::{Detail, Graph, Operation, Placement, Value};
 use crate::support::Diagnostic;
@@ -41,14 +41,6 @@ fn describe_value(graph: &Graph, value: Value) -> String {
     }
 }
 
-/// `file:line: text`
-fn cite(target: &Description, rule: RuleId) -> String {
-    let place = target[rule].place;
-    let source = &target.files[usize::from(place.file)];
-    let text = source.text.get(place.span.start as usize..).and_then(|rest| rest.lines().next()).unwrap_or_default();
-    format!("{}:{}: {}", source.name, source.position(place.span.start).0, text.trim_end_matches(['{', ' ']))
-}
-
 /// Adds to `error` the rules for the same operator, those for the same type first.
 pub(in crate::select) fn nearest_rules(
     target: &Description,
@@ -66,7 +58,7 @@ pub(in crate::select) fn nearest_rules(
         } else {
             " (needs a feature or an instruction that is off)"
         };
-        error.with_note(format!("nearest rule: {}{state}", cite(target, rule)))
+        error.with_note(format!("nearest rule: {}{state}", target.cite(rule)))
     });
     with_rules.with_help(format!("give the description a rule or an instruction for `{}`", operation.op.name()))
 }
@@ -81,9 +73,9 @@ impl Walk<'_> {
             super::Matcher::plain(self.env, self.graph, self.legality, &mut bindings).folding(&self.buffers.usage);
         for &rule in super::shortlist::all_rules(self.target, self.graph, value, None) {
             if matcher.match_root(rule, value).is_some() {
-                return note!(self.env, "  won     {}", cite(self.target, rule));
+                return note!(self.env, "  won     {}", self.target.cite(rule));
             }
-            note!(self.env, "  failed  {}\n            {}", cite(self.target, rule), self.reason(matcher.mismatch));
+            note!(self.env, "  failed  {}\n            {}", self.target.cite(rule), self.reason(matcher.mismatch));
         }
     }
 

@@ -93,7 +93,13 @@ fn layout(format: &str) -> (u64, u32, u32, [u32; 3], usize) {
     }
 }
 
-pub(super) fn encode(target: &Description, opcode: Opcode, operands: &[Operand], code: &mut Vec<u8>, fixups: &mut Vec<Fixup>) {
+pub(super) fn encode(
+    target: &Description,
+    opcode: Opcode,
+    operands: &[Operand],
+    code: &mut Vec<u8>,
+    fixups: &mut Vec<Fixup>,
+) {
     let &[(format, Some(Argument::Number(number))), ref fields @ ..] = words(target, opcode) else { return };
     if format == "export" {
         return code.extend(encode_export(target, operands, number as u64).to_le_bytes());

@@ -21,7 +21,13 @@ fn is_transcendental(name: &str) -> bool {
     name.starts_with("V_RCP_") || name.starts_with("V_SQRT_")
 }
 
-fn walk(function: &Function, target: &Description, block: Block, recent: &mut Recent, mut wait_before: impl FnMut(Inst)) {
+fn walk(
+    function: &Function,
+    target: &Description,
+    block: Block,
+    recent: &mut Recent,
+    mut wait_before: impl FnMut(Inst),
+) {
     for inst in function.insts(block) {
         let name = &*target[function[inst].opcode].name;
         if name == "S_WAITCNT_DEPCTR" && function.operands(inst)[0].as_imm().is_some_and(|counts| counts >> 12 == 0) {
@@ -30,14 +36,18 @@ fn walk(function: &Function, target: &Description, block: Block, recent: &mut Re
         if !name.starts_with("V_") {
             continue;
         }
-        let mut sources = function.registers(inst).filter(|operand| operand.reads()).filter_map(|operand| operand.reg.phys());
-        if !recent.is_empty() && sources.any(|source| recent.iter().any(|&(result, _)| target.overlap(result, source))) {
+        let mut sources =
+            function.registers(inst).filter(|operand| operand.reads()).filter_map(|operand| operand.reg.phys());
+        if !recent.is_empty() && sources.any(|source| recent.iter().any(|&(result, _)| target.overlap(result, source)))
+        {
             wait_before(inst);
             recent.clear();
         }
-        *recent = recent.iter().map(|&(result, age)| (result, age + 1)).filter(|&(_, age)| age < SAFE_DISTANCE).collect();
+        *recent =
+            recent.iter().map(|&(result, age)| (result, age + 1)).filter(|&(_, age)| age < SAFE_DISTANCE).collect();
         if is_transcendental(name) {
-            recent.extend(function.registers(inst).next().and_then(|result| result.reg.phys()).map(|result| (result, 0)));
+            recent
+                .extend(function.registers(inst).next().and_then(|result| result.reg.phys()).map(|result| (result, 0)));
         }
     }
 }

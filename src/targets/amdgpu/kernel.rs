@@ -47,7 +47,8 @@ pub(super) fn argument_offsets(module: &Module, signature: &Signature) -> (Vec<u
 
 /// Leaves out the twins of kernels, which nothing can call, and the variables of local memory, which have no image.
 pub(super) fn prepare(module: &mut Module, processor: &str) -> Result<()> {
-    let foreign = |name: &str| Diagnostic::error(format!("amdgcn supports only the processor {PROCESSOR}, not `{name}`"));
+    let foreign =
+        |name: &str| Diagnostic::error(format!("amdgcn supports only the processor {PROCESSOR}, not `{name}`"));
     if !["", PROCESSOR].contains(&processor) {
         return Err(foreign(processor));
     }
@@ -116,7 +117,9 @@ impl Resources {
 /// One more than the highest numbered scalar register that a function names, and the same for vector registers.
 pub(super) fn register_counts(target: &Description, function: &Function) -> (u32, u32) {
     let (mut scalars, mut vectors) = (0, 0);
-    for register in function.all_insts().flat_map(|inst| function.registers(inst)).filter_map(|operand| operand.reg.phys()) {
+    for register in
+        function.all_insts().flat_map(|inst| function.registers(inst)).filter_map(|operand| operand.reg.phys())
+    {
         let words = target[register].bits / 32;
         match vector_number(target, register) {
             Some(first) => vectors = vectors.max(u32::from(first) + words),

@@ -26,13 +26,17 @@ fn widens_mask(function: &Function, target: &Description, inst: Inst) -> bool {
 pub(super) fn widen_masks_first(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
     let mut has_changed = false;
     for block in function.layout.clone() {
-        let Some(widening) = function.insts(block).find(|&inst| widens_mask(function, env.target, inst)) else { continue };
+        let Some(widening) = function.insts(block).find(|&inst| widens_mask(function, env.target, inst)) else {
+            continue;
+        };
         let source = function.registers(widening).nth(1).and_then(|source| source.reg.phys()).unwrap_or_default();
         let writes_source = |inst: Inst| {
-            let mut written = function.registers(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys());
+            let mut written =
+                function.registers(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys());
             written.any(|register| env.target.overlap(register, source))
         };
-        let is_saved_mask = source != PhysReg::NONE && !function.insts(block).take_while(|&inst| inst != widening).any(writes_source);
+        let is_saved_mask =
+            source != PhysReg::NONE && !function.insts(block).take_while(|&inst| inst != widening).any(writes_source);
         if is_saved_mask && function.previous(widening).is_some() {
             function.move_to(widening, function.start_of(block));
             has_changed = true;
@@ -54,7 +58,8 @@ pub(super) fn remove_idle_widenings(function: &mut Function, env: &Env, _: &mut 
 pub(super) fn spill_scalars_to_lanes(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
     let target = env.target;
     let [spill, reload] = ["LOWR_SPILL_SCALAR", "LOWR_RELOAD_SCALAR"].map(|name| target.opcodes[name]);
-    let moves: Vec<Inst> = function.all_insts().filter(|&inst| [spill, reload].contains(&function[inst].opcode)).collect();
+    let moves: Vec<Inst> =
+        function.all_insts().filter(|&inst| [spill, reload].contains(&function[inst].opcode)).collect();
     if moves.is_empty() {
         return Ok(Changed::Nothing);
     }
@@ -63,14 +68,18 @@ pub(super) fn spill_scalars_to_lanes(function: &mut Function, env: &Env, _: &mut
     let holder = |lane: u32| register_named(target, &format!("vgpr{}", first + lane / 32));
     let mut lanes = FxHashMap::<(StackSlot, i64), u32>::default();
     for inst in moves {
-        let (&[scalar, Operand::Frame(slot), Operand::Imm(offset), ..], origin) = (function.operands(inst), function[inst].origin) else {
+        let (&[scalar, Operand::Frame(slot), Operand::Imm(offset), ..], origin) =
+            (function.operands(inst), function[inst].origin)
+        else {
             return Err(env.error_at(function[inst].origin, "a scalar can be spilled only to a stack slot"));
         };
         let next = lanes.len() as u32;
         let lane = *lanes.entry((slot, offset)).or_insert(next);
         if first + lane / 32 >= end {
             let message = format!("amdgcn has no room for more than {lane} spilled scalars in this function");
-            return Err(env.error_at(origin, message).with_note(format!("there is always room for {}", 32 * SPILL_REGISTERS)));
+            return Err(env
+                .error_at(origin, message)
+                .with_note(format!("there is always room for {}", 32 * SPILL_REGISTERS)));
         }
         let (vector, index) = (Operand::read(holder(lane)), Operand::Imm((lane % 32).into()));
         let (name, operands) = match function[inst].opcode == spill {
@@ -104,14 +113,16 @@ pub(super) fn split_tuple_copies(function: &mut Function, env: &Env, analyses: &
     let tuples = |inst: Inst| {
         let (to, from) = function.as_copy(inst).filter(|(_, from)| from.reads())?;
         let (to, from) = (to.reg.phys()?, from.reg.phys()?);
-        let is_scalar_pair = target[to].bits == 64 && [to, from].iter().all(|&pair| vector_number(target, pair).is_none());
+        let is_scalar_pair =
+            target[to].bits == 64 && [to, from].iter().all(|&pair| vector_number(target, pair).is_none());
         (target[to].bits > 32 && target[to].bits == target[from].bits && !is_scalar_pair).then_some((to, from))
     };
     for &block in function.layout.iter().filter(|&&block| function.insts(block).any(|inst| tuples(inst).is_some())) {
         let mut live = analyses.live_units(function, target).at_end(function, target, block);
         for inst in function.insts_backward(block) {
             if let Some((to, from)) = tuples(inst) {
-                let mut moves: Vec<_> = words(to).zip(words(from)).filter(|&(to, _)| live.contains(target, to)).collect();
+                let mut moves: Vec<_> =
+                    words(to).zip(words(from)).filter(|&(to, _)| live.contains(target, to)).collect();
                 if target[to].number > target[from].number {
                     moves.reverse();
                 }
@@ -123,7 +134,8 @@ pub(super) fn split_tuple_copies(function: &mut Function, env: &Env, analyses: &
     for (inst, moves) in &copies {
         let (flags, origin) = (RegFlags::RENAMABLE, function[*inst].origin);
         for &(to, from) in moves {
-            let operands = [(to, flags | RegFlags::DEF), (from, flags)].map(|(word, flags)| Operand::register(word, Default::default(), flags));
+            let operands = [(to, flags | RegFlags::DEF), (from, flags)]
+                .map(|(word, flags)| Operand::register(word, Default::default(), flags));
             function.insert(At::Before(*inst), Opcode::COPY, &operands, origin);
         }
         function.remove(*inst);

@@ -52,11 +52,15 @@ fn kernels<'a>(module: &'a Module, summaries: &[Summary]) -> Result<Vec<Kernel<'
         let (global, resources) = (&module.globals[id], Resources::from_numbers(numbers));
         let name = String::from_utf8_lossy(&global.name);
         let is_plain = |name: &&str| !name.contains(|letter: char| letter.is_control() || "\"\\".contains(letter));
-        let (Some(plain), Some(signature)) = (str::from_utf8(&global.name).ok().filter(is_plain), kernel::signature_of_kernel(global)) else {
+        let (Some(plain), Some(signature)) =
+            (str::from_utf8(&global.name).ok().filter(is_plain), kernel::signature_of_kernel(global))
+        else {
             return Err(format!("`{}` cannot be the name of a kernel", name.escape_debug()));
         };
         if resources.private_bytes > MOST_PRIVATE_BYTES || global.linkage == crate::ir::Linkage::Private {
-            return Err(format!("the kernel `{name}` is `private`, or needs more than {MOST_PRIVATE_BYTES} bytes of private memory"));
+            return Err(format!(
+                "the kernel `{name}` is `private`, or needs more than {MOST_PRIVATE_BYTES} bytes of private memory"
+            ));
         }
         let (offsets, end) = kernel::argument_offsets(module, signature);
         Ok(Kernel { module, id, name: plain, resources, offsets, end })
@@ -110,11 +114,16 @@ impl Kernel<'_> {
 
     fn arguments(&self) -> Vec<Node> {
         let argument = |mut entries: Vec<_>, offset, size, kind: &str| {
-            entries.extend([(".offset", Node::Number(offset)), (".size", Node::Number(size)), (".value_kind", Node::Text(kind.into()))]);
+            entries.extend([
+                (".offset", Node::Number(offset)),
+                (".size", Node::Number(size)),
+                (".value_kind", Node::Text(kind.into())),
+            ]);
             entries.sort_by_key(|entry| entry.0);
             Node::Map(entries)
         };
-        let parameters = kernel::signature_of_kernel(&self.module.globals[self.id]).map_or(&[][..], |own| &own.parameters);
+        let parameters =
+            kernel::signature_of_kernel(&self.module.globals[self.id]).map_or(&[][..], |own| &own.parameters);
         let own = parameters.iter().zip(&self.offsets).map(|(parameter, &offset)| {
             let space = |name: &str| (".address_space", Node::Text(name.into()));
             let alignment = (".pointee_align", Node::Number(parameter.align.map_or(1, |align| align.bytes())));
@@ -128,12 +137,14 @@ impl Kernel<'_> {
             argument(entries, offset, self.module.types().size(parameter.ty), kind)
         });
         let hidden = HIDDEN_ARGUMENTS.iter().filter(|_| self.resources.has_hidden_arguments);
-        own.chain(hidden.map(|&(kind, at, size)| argument(Vec::new(), self.end.next_multiple_of(8) + at, size, kind))).collect()
+        own.chain(hidden.map(|&(kind, at, size)| argument(Vec::new(), self.end.next_multiple_of(8) + at, size, kind)))
+            .collect()
     }
 
     fn node(&self) -> Node {
         let (resources, number) = (self.resources, |number: u32| Node::Number(number.into()));
-        let parameters = kernel::signature_of_kernel(&self.module.globals[self.id]).into_iter().flat_map(|own| &own.parameters);
+        let parameters =
+            kernel::signature_of_kernel(&self.module.globals[self.id]).into_iter().flat_map(|own| &own.parameters);
         let alignment = parameters.map(|parameter| self.module.types().align(parameter.ty).bytes()).fold(16, u64::max);
         Node::Map(vec![
             (".args", Node::List(self.arguments())),
@@ -190,7 +201,9 @@ impl Node {
             }
             Node::Map(entries) => {
                 rmp::encode::write_map_len(out, entries.len() as u32)?;
-                entries.iter().try_for_each(|(key, value)| rmp::encode::write_str(out, key).and_then(|()| value.pack(out)))?;
+                entries
+                    .iter()
+                    .try_for_each(|(key, value)| rmp::encode::write_str(out, key).and_then(|()| value.pack(out)))?;
             }
         }
         Ok(())

@@ -64,7 +64,14 @@ impl EmitHooks for Hooks {
         metadata::records(module, summaries)
     }
 
-    fn encode(&self, target: &Description, opcode: Opcode, operands: &[Operand], code: &mut Vec<u8>, fixups: &mut Vec<Fixup>) {
+    fn encode(
+        &self,
+        target: &Description,
+        opcode: Opcode,
+        operands: &[Operand],
+        code: &mut Vec<u8>,
+        fixups: &mut Vec<Fixup>,
+    ) {
         encode::encode(target, opcode, operands, code, fixups);
     }
 

@@ -201,8 +201,18 @@ pub(super) fn insert_waits(function: &mut Function, env: &Env, _: &mut Analyses)
         if let Edit::WaitBefore(counts) = edit {
             // A terminator reads only scalars, which can be waited for before the first of them.
             let is_terminator = target[function[inst].opcode].is(Traits::TERMINATOR);
-            let at = if is_terminator { function.before_terminators(target, function.block_of(inst)) } else { At::Before(inst) };
-            function.build(target, at, target.opcodes["S_WAITCNT"], &[Operand::Imm(counts.pack())], function[inst].origin);
+            let at = if is_terminator {
+                function.before_terminators(target, function.block_of(inst))
+            } else {
+                At::Before(inst)
+            };
+            function.build(
+                target,
+                at,
+                target.opcodes["S_WAITCNT"],
+                &[Operand::Imm(counts.pack())],
+                function[inst].origin,
+            );
             env.log.count("waits");
         }
     }

@@ -24,7 +24,8 @@ impl Wave<'_> {
         let threads: SmallVec<[usize; 32]> = if is_vector { self.active_threads()?.collect() } else { [0][..].into() };
         let mut thread = Thread { wave: self, memory, info, operands, number: 0, flow: Flow::Next };
         // The bits of a mask are gathered, since a source may be the same register.
-        let mask_slot = (0..info.operands.len() as Slot).find(|&slot| info.operands[usize::from(slot)].is_def && thread.is_mask(slot));
+        let mask_slot = (0..info.operands.len() as Slot)
+            .find(|&slot| info.operands[usize::from(slot)].is_def && thread.is_mask(slot));
         let mut mask = Value::default();
         for number in threads {
             thread.number = number;
@@ -68,8 +69,12 @@ impl Thread<'_, '_> {
             _ => return Value::UNDEFINED,
         };
         match self.info.address {
-            Some((_, first)) if first == slot => Value { bits: value.bits.wrapping_add(self.operand(slot + 1).bits), ..value },
-            _ if self.is_mask(slot) => Value { bits: value.bits >> self.number & 1, undefined: value.undefined >> self.number & 1 },
+            Some((_, first)) if first == slot => {
+                Value { bits: value.bits.wrapping_add(self.operand(slot + 1).bits), ..value }
+            }
+            _ if self.is_mask(slot) => {
+                Value { bits: value.bits >> self.number & 1, undefined: value.undefined >> self.number & 1 }
+            }
             _ => value,
         }
     }
@@ -100,14 +105,21 @@ impl Thread<'_, '_> {
         match op {
             Op::Branch if values[0].undefined != 0 => return Err("an undefined value decides this branch".into()),
             Op::Branch if values[0].bits == 0 => {}
-            Op::Jump | Op::Branch => self.flow = Flow::Goto(self.operands[0].as_block().ok_or("this branch names no block")?),
+            Op::Jump | Op::Branch => {
+                self.flow = Flow::Goto(self.operands[0].as_block().ok_or("this branch names no block")?)
+            }
             Op::Return => self.flow = Flow::Pause(Pause::End),
             Op::Trap => return Err("the kernel traps".into()),
             Op::Fence => {}
             _ if matches!(op, Op::Load | Op::Store) || op.is_atomic() => {
-                return self.access(op, types, values).map_err(|fault| format!("for thread {} of the wave, {fault}", self.number));
+                return self
+                    .access(op, types, values)
+                    .map_err(|fault| format!("for thread {} of the wave, {fault}", self.number));
             }
-            _ => return apply(op, types, values).ok_or_else(|| format!("the interpreter cannot compute `{}`", op.name())),
+            _ => {
+                return apply(op, types, values)
+                    .ok_or_else(|| format!("the interpreter cannot compute `{}`", op.name()));
+            }
         }
         Ok(Value::default())
     }

@@ -63,7 +63,9 @@ impl Memory {
                 && let Some(contents) = &variable.initializer
             {
                 if module.types().size(variable.ty) > MOST_VARIABLE_BYTES {
-                    return Err(format!("a variable of more than {MOST_VARIABLE_BYTES} bytes is too large to run with"));
+                    return Err(format!(
+                        "a variable of more than {MOST_VARIABLE_BYTES} bytes is too large to run with"
+                    ));
                 }
                 for piece in &contents.pieces {
                     match *piece {
@@ -72,7 +74,10 @@ impl Memory {
                         Piece::Relocation(relocation) => {
                             let address = |symbol| if let Symbol::Global(id) = symbol { globals[id] } else { 0 };
                             let distance = address(relocation.symbol).wrapping_sub(relocation.minus.map_or(0, address));
-                            bytes.extend(&distance.wrapping_add_signed(relocation.addend).to_le_bytes()[..relocation.size.into()]);
+                            bytes.extend(
+                                &distance.wrapping_add_signed(relocation.addend).to_le_bytes()
+                                    [..relocation.size.into()],
+                            );
                         }
                     }
                 }
@@ -96,13 +101,20 @@ impl Memory {
     }
 
     /// The piece that holds `size` bytes at an address, and where in it they are.
-    pub fn find<'a>(&'a mut self, private: &'a mut Bytes, address: u64, size: usize) -> Result<(&'a mut Bytes, usize), String> {
+    pub fn find<'a>(
+        &'a mut self,
+        private: &'a mut Bytes,
+        address: u64,
+        size: usize,
+    ) -> Result<(&'a mut Bytes, usize), String> {
         let (space, bytes, at) = match address & !(LOCAL_WINDOW - 1) {
             LOCAL_WINDOW => ("local", Some(&mut self.local), address - LOCAL_WINDOW),
             PRIVATE_WINDOW => ("private", Some(private), address - PRIVATE_WINDOW),
             _ => ("global", self.regions.get_mut((address >> 33) as usize), (address % (1 << 33)).wrapping_sub(START)),
         };
         let bytes = bytes.filter(|bytes| at.saturating_add(size as u64) <= bytes.len() as u64);
-        bytes.map(|bytes| (bytes, at as usize)).ok_or_else(|| format!("{size} bytes at offset {} are outside {space} memory", at as i64))
+        bytes
+            .map(|bytes| (bytes, at as usize))
+            .ok_or_else(|| format!("{size} bytes at offset {} are outside {space} memory", at as i64))
     }
 }

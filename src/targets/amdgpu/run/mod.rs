@@ -40,14 +40,20 @@ struct Launch<'a> {
 pub(crate) fn run_grid(env: &Env, function: &Function, grid: &Grid, arguments: &[Argument]) -> Result<String> {
     let global = &env.module.globals[function.global];
     let fail = |message: String| env.error_at(Origin(global.span.start), message);
-    let (Some(signature), Some(resources)) = (kernel::signature_of_kernel(global), Resources::of(env.target, function)) else {
+    let (Some(signature), Some(resources)) = (kernel::signature_of_kernel(global), Resources::of(env.target, function))
+    else {
         return Err(fail("only a kernel can run: a shader needs the rest of a graphics pipeline".into()));
     };
-    let (threads, most) = (grid.group.iter().map(|&size| u64::from(size)).product::<u64>(), kernel::largest_group(global));
+    let (threads, most) =
+        (grid.group.iter().map(|&size| u64::from(size)).product::<u64>(), kernel::largest_group(global));
     if threads > most.into() {
         return Err(fail(format!("a group of this kernel has at most {most} threads, not {threads}")));
     } else if arguments.len() != signature.parameters.len() {
-        return Err(fail(format!("this kernel takes {} arguments, not {}", signature.parameters.len(), arguments.len())));
+        return Err(fail(format!(
+            "this kernel takes {} arguments, not {}",
+            signature.parameters.len(),
+            arguments.len()
+        )));
     }
     let (mut memory, local_bytes) = (Memory::new(env.module).map_err(fail)?, resources.group_bytes.into());
     let mut launch = Launch { env, function, grid, pointers: Vec::new(), local_bytes, buffers: Vec::new() };
@@ -55,7 +61,8 @@ pub(crate) fn run_grid(env: &Env, function: &Function, grid: &Grid, arguments: &
     let mut segment = Bytes::undefined((end.next_multiple_of(16) + HIDDEN_ARGUMENT_BYTES) as usize);
     for (at, (parameter, argument)) in signature.parameters.iter().zip(arguments).enumerate() {
         let bytes = launch.argument(&mut memory, at, parameter, argument.positional());
-        let bytes = bytes.ok_or_else(|| fail(format!("argument {at} does not suit `{}`", env.module.types().name(parameter.ty))))?;
+        let bytes = bytes
+            .ok_or_else(|| fail(format!("argument {at} does not suit `{}`", env.module.types().name(parameter.ty))))?;
         segment.put(offsets[at] as usize, &bytes);
     }
     launch.add_hidden_arguments(&mut segment, end.next_multiple_of(8));
@@ -81,13 +88,20 @@ fn dispatch_packet(grid: &Grid) -> Bytes {
 }
 
 impl Launch<'_> {
-    fn argument(&mut self, memory: &mut Memory, at: usize, parameter: &Parameter, given: Option<&Given>) -> Option<Bytes> {
+    fn argument(
+        &mut self,
+        memory: &mut Memory,
+        at: usize,
+        parameter: &Parameter,
+        given: Option<&Given>,
+    ) -> Option<Bytes> {
         let size = self.env.module.types().size(parameter.ty) as usize;
         let address = |address: u64| elements(Ty::int(8 * size as u32), [Value::known(address.into())].into_iter());
         Some(match (parameter.ty, given?) {
             (Type::Ptr(LOCAL), Given::Number(bytes)) => {
                 let start = self.local_bytes.next_multiple_of(16);
-                self.local_bytes = Some(start + bytes.at(Ty::I32).bits as u64).filter(|&end| end <= LOCAL_MEMORY_BYTES)?;
+                self.local_bytes =
+                    Some(start + bytes.at(Ty::I32).bits as u64).filter(|&end| end <= LOCAL_MEMORY_BYTES)?;
                 address(start)
             }
             (Type::Ptr(LOCAL), _) => return None,
@@ -102,7 +116,8 @@ impl Launch<'_> {
                 address(start)
             }
             (ty @ (Type::Int(_) | Type::Ptr(_) | Type::Float(_)), Given::Number(number)) if size <= 8 => {
-                let ty = if matches!(ty, Type::Float(_)) { Ty::float(8 * size as u32) } else { Ty::int(8 * size as u32) };
+                let ty =
+                    if matches!(ty, Type::Float(_)) { Ty::float(8 * size as u32) } else { Ty::int(8 * size as u32) };
                 elements(ty, [number.at(ty)].into_iter())
             }
             _ => return None,
@@ -127,7 +142,8 @@ impl Launch<'_> {
         let threads: u32 = self.grid.group.iter().product();
         for group in (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))) {
             memory.local = Bytes::undefined(self.local_bytes as usize);
-            let mut waves: Vec<_> = (0..threads).step_by(THREADS).map(|first| Wave::new(self, group, first..threads)).collect();
+            let mut waves: Vec<_> =
+                (0..threads).step_by(THREADS).map(|first| Wave::new(self, group, first..threads)).collect();
             while !waves.is_empty() {
                 let mut waiting = Vec::new();
                 for mut wave in waves {

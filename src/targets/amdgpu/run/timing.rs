@@ -24,7 +24,12 @@ fn keep_latest(queue: &mut VecDeque<Units>, count: usize) {
 
 impl Timing {
     /// The error has a code and a message.
-    pub fn issue(&mut self, function: &Function, target: &Description, inst: Inst) -> Result<(), (&'static str, String)> {
+    pub fn issue(
+        &mut self,
+        function: &Function,
+        target: &Description,
+        inst: Inst,
+    ) -> Result<(), (&'static str, String)> {
         let info = &target[function[inst].opcode];
         let (mut written, is_alu) = (Units::new(), info.name.starts_with("V_"));
         for operand in function.registers(inst).filter(|operand| operand.is_def() || operand.reads()) {

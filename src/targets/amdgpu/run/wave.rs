@@ -56,14 +56,19 @@ impl<'a> Wave<'a> {
             position: 0,
             next: function.first(function.entry()),
         };
-        let mut set = |name: &str, thread, bits: u64| wave.write(register_named(target, name), thread, Value::known(bits.into()));
+        let mut set =
+            |name: &str, thread, bits: u64| wave.write(register_named(target, name), thread, Value::known(bits.into()));
         ["sgpr0_sgpr1", "sgpr2_sgpr3"].iter().zip(&launch.pointers).for_each(|(name, &pointer)| set(name, 0, pointer));
         (FIRST_GROUP_ID..).zip(group).for_each(|(number, id)| set(&format!("sgpr{number}"), 0, id.into()));
         set("exec", 0, (1 << threads.len().min(THREADS)) - 1);
         set("sp_reg", 0, PRIVATE_WINDOW + function.frame.size);
         let [width, height, _] = launch.grid.group;
         for (lane, thread) in threads.take(THREADS).enumerate() {
-            set("vgpr0", lane, ((thread % width) | (thread / width % height) << 10 | (thread / width / height) << 20).into());
+            set(
+                "vgpr0",
+                lane,
+                ((thread % width) | (thread / width % height) << 10 | (thread / width / height) << 20).into(),
+            );
         }
         wave
     }
@@ -80,7 +85,10 @@ impl<'a> Wave<'a> {
     pub fn read(&self, register: PhysReg, thread: usize) -> Value {
         self.words(register, thread).enumerate().fold(Value::default(), |all, (at, (unit, thread))| {
             let (bits, undefined) = self.units[unit][thread];
-            Value { bits: all.bits | u128::from(bits) << (32 * at), undefined: all.undefined | u128::from(undefined) << (32 * at) }
+            Value {
+                bits: all.bits | u128::from(bits) << (32 * at),
+                undefined: all.undefined | u128::from(undefined) << (32 * at),
+            }
         })
     }
 
@@ -105,13 +113,15 @@ impl<'a> Wave<'a> {
                 let origin = function.origin_at_end(function.layout[self.position]);
                 self.position += 1;
                 let block = function.layout.get(self.position);
-                self.next = function.first(*block.ok_or_else(|| self.launch.env.error_at(origin, "the wave runs off the end"))?);
+                self.next = function
+                    .first(*block.ok_or_else(|| self.launch.env.error_at(origin, "the wave runs off the end"))?);
                 continue;
             };
             self.next = function.next(inst);
             *steps += 1;
             let flow = self.step(memory, inst, *steps).map_err(|(code, message)| {
-                let note = format!("in group {:?}, in the wave that starts with thread {}", self.group, self.first_thread);
+                let note =
+                    format!("in group {:?}, in the wave that starts with thread {}", self.group, self.first_thread);
                 self.launch.env.error_at(function[inst].origin, message).with_code(code).with_note(note)
             })?;
             match flow {
@@ -129,7 +139,9 @@ impl<'a> Wave<'a> {
         let (function, info) = (self.function, &self.target[self.function[inst].opcode]);
         if steps > self.launch.grid.most_steps {
             return Err(("too-many-steps", format!("the kernel has run {} instructions", steps - 1)));
-        } else if function.operands(inst).len() < info.operands.len() || function.registers(inst).any(|o| o.reg.virt().is_some()) {
+        } else if function.operands(inst).len() < info.operands.len()
+            || function.registers(inst).any(|o| o.reg.virt().is_some())
+        {
             return Err(("cannot-run", "a kernel can run only after all its passes".into()));
         } else if !info.is(Traits::META) {
             self.timing.issue(function, self.target, inst)?;
@@ -147,7 +159,9 @@ impl<'a> Wave<'a> {
             "S_BARRIER" => return Ok(Flow::Pause(Pause::Barrier)),
             "V_READLANE_B32" => self.write(register(0), 0, self.read(register(1), lane())),
             "V_WRITELANE_B32" => self.write(register(0), lane(), self.read(register(1), 0)),
-            "V_READFIRSTLANE_B32" => self.write(register(0), 0, self.read(register(1), self.active_threads()?.next().unwrap_or(0))),
+            "V_READFIRSTLANE_B32" => {
+                self.write(register(0), 0, self.read(register(1), self.active_threads()?.next().unwrap_or(0)))
+            }
             "SI_PC_ADD_REL_OFFSET" => {
                 let Operand::Symbol { symbol: Symbol::Global(id), offset, modifier } = operands[1] else {
                     return Err("this is not the address of a variable".into());

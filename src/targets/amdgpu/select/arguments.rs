@@ -72,7 +72,9 @@ impl Selector<'_> {
 
     fn calls(&self, name: &str) -> bool {
         self.body.instructions.iter().any(|instruction| match instruction.op {
-            ir::Op::Intrinsic(ir::Intrinsic::Other(at), _) => *self.env.module.other_intrinsics[usize::from(at)] == *name,
+            ir::Op::Intrinsic(ir::Intrinsic::Other(at), _) => {
+                *self.env.module.other_intrinsics[usize::from(at)] == *name
+            }
             _ => false,
         })
     }
@@ -117,7 +119,9 @@ impl Selector<'_> {
         let start = Place { address: Address::at(base, 0), space: CONSTANT, access };
         let mut words = vec![Word::Undefined; is_used.len() + 3];
         for (row, used) in is_used.chunks(4).enumerate() {
-            let (Some(first), Some(last)) = (used.iter().position(|&is| is), used.iter().rposition(|&is| is)) else { continue };
+            let (Some(first), Some(last)) = (used.iter().position(|&is| is), used.iter().rposition(|&is| is)) else {
+                continue;
+            };
             let count = (last + 1 - first).next_power_of_two();
             let first = 4 * row + if count == 4 { 0 } else { first };
             words[first..][..count].copy_from_slice(&self.load_bytes(start.plus(4 * first as u64), 4 * count as u64));

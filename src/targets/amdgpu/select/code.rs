@@ -100,7 +100,9 @@ impl<'a> Code<'a> {
 
     pub fn facts(&self, word: Word) -> Facts {
         match word {
-            Word::Number(number) => Facts { zeros: !number, is_whole: word == ZERO || word == ONES, ..Facts::default() },
+            Word::Number(number) => {
+                Facts { zeros: !number, is_whole: word == ZERO || word == ONES, ..Facts::default() }
+            }
             Word::Active(scope) => Facts { within: Some(scope), ..Facts::default() },
             _ => self.facts.get(&word).copied().unwrap_or_default(),
         }
@@ -219,7 +221,9 @@ impl<'a> Code<'a> {
     fn take_modifiers(&self, word: &mut Word) -> i64 {
         let mut modifiers = 0;
         for (bit, op, mask) in [(1, Op::Xor, 1 << 31), (2, Op::And, u32::MAX >> 1)] {
-            if let Some((_, plain, _)) = self.facts(*word).made.filter(|made| (made.0, made.2) == (op, Word::Number(mask))) {
+            if let Some((_, plain, _)) =
+                self.facts(*word).made.filter(|made| (made.0, made.2) == (op, Word::Number(mask)))
+            {
                 (*word, modifiers) = (plain, modifiers | bit);
             }
         }

@@ -95,9 +95,11 @@ impl<'a> Selector<'a> {
         if is_divergent && depth == MOST_SAVED_MASKS {
             return self.refuse(format_args!("divergent control flow that nests more than {MOST_SAVED_MASKS} deep"));
         }
-        let saved = (is_divergent && !is_last).then(|| self.code.register(&format!("sgpr{}", FIRST_SAVED_MASK - depth)));
+        let saved =
+            (is_divergent && !is_last).then(|| self.code.register(&format!("sgpr{}", FIRST_SAVED_MASK - depth)));
         let (outer_active, variables) = (self.code.active, self.variables.checkpoint());
-        let (block, phis) = if scope.is_loop { self.open_loop(id, saved) } else { (self.open_guard(id, saved), Vec::new()) };
+        let (block, phis) =
+            if scope.is_loop { self.open_loop(id, saved) } else { (self.open_guard(id, saved), Vec::new()) };
         let checkpoints = (self.code.checkpoint(), variables);
         self.open_scopes.push(OpenScope { block, saved, outer_active, checkpoints, phis });
         self.code.active = if is_divergent { id } else { outer_active };
@@ -134,7 +136,8 @@ impl<'a> Selector<'a> {
     fn survey_loop(&self, id: ScopeId) -> (Vec<BlockId>, Vec<Variable>) {
         let items = self.structure.items.iter().skip_while(|&&item| item != Item::Open(id));
         let items = items.take_while(|&&item| item != Item::Close(id));
-        let blocks: Vec<_> = items.filter_map(|item| if let Item::Block(block) = *item { Some(block) } else { None }).collect();
+        let blocks: Vec<_> =
+            items.filter_map(|item| if let Item::Block(block) = *item { Some(block) } else { None }).collect();
         let mut assigned = Vec::new();
         for &block in blocks.iter().filter(|_| self.uniformity.scope_diverges(id)) {
             let leaving = self.body.instructions_of(block).filter(|&id| self.uniformity.outer_scopes[id].is_some());
@@ -153,7 +156,8 @@ impl<'a> Selector<'a> {
 
     fn open_loop(&mut self, id: ScopeId, saved: Option<PhysReg>) -> (Block, Vec<(Inst, Variable, usize)>) {
         let (blocks, gathered) = self.survey_loop(id);
-        self.may_have_stored |= blocks.iter().flat_map(|&block| self.body.instructions_of(block)).any(|id| self.may_store(id));
+        self.may_have_stored |=
+            blocks.iter().flat_map(|&block| self.body.instructions_of(block)).any(|id| self.may_store(id));
         let mut entering = Vec::new();
         for phi in self.phis(self.structure.scopes[id].head) {
             entering.push((Variable::Returning(phi), self.values[phi].clone()));
@@ -211,7 +215,11 @@ impl<'a> Selector<'a> {
 
     pub(super) fn close(&mut self, id: ScopeId) -> Result<()> {
         let open = self.open_scopes.pop().expect("scopes nest");
-        if self.structure.scopes[id].is_loop { self.close_loop(id, &open) } else { self.close_guard(id, &open) }
+        if self.structure.scopes[id].is_loop {
+            self.close_loop(id, &open)
+        } else {
+            self.close_guard(id, &open)
+        }
         self.code.forget_since(open.checkpoints.0);
         self.code.active = open.outer_active;
         if let Some(saved) = open.saved {
@@ -231,10 +239,12 @@ impl<'a> Selector<'a> {
     }
 
     fn close_guard(&mut self, id: ScopeId, open: &OpenScope) {
-        let (last, mut joined, mut inputs) = (self.code.block, self.variables.roll_back(open.checkpoints.1), Vec::new());
+        let (last, mut joined, mut inputs) =
+            (self.code.block, self.variables.roll_back(open.checkpoints.1), Vec::new());
         for (number, (variable, new)) in joined.iter().enumerate() {
             let (nature, old) = (self.nature(*variable), self.value_of(*variable));
-            let differs = |&at: &usize| old[at] != new[at] && !matches!((old[at], new[at]), (Word::Undefined, Word::Number(_)));
+            let differs =
+                |&at: &usize| old[at] != new[at] && !matches!((old[at], new[at]), (Word::Undefined, Word::Number(_)));
             for at in (0..new.len()).filter(differs) {
                 let is_vector = self.code.bank(&[old[at], new[at]]) == Bank::Vector;
                 let bank = if is_vector { Bank::Vector } else { bank_for(&nature, at) };

@@ -90,7 +90,10 @@ impl Code<'_> {
         let divisor = constant(&b).map(|divisor| divisor as u64).filter(|&divisor| divisor != 0);
         let mut quotient = match divisor {
             Some(divisor) if divisor.is_power_of_two() => {
-                return (self.shift(Op::LShr, a, Word::Number(divisor.ilog2())), self.wide(Op::And, a, pair(divisor - 1)));
+                return (
+                    self.shift(Op::LShr, a, Word::Number(divisor.ilog2())),
+                    self.wide(Op::And, a, pair(divisor - 1)),
+                );
             }
             Some(divisor) => self.divide_pair_by_constant(a, divisor),
             None => {

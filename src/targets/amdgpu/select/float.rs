@@ -1,9 +1,9 @@
 //! Operations on `float` that take several instructions. All are correctly rounded, and keep denormals.
 
 use super::code::{Code, Pair, Word, ZERO};
+use crate::description::Opcode;
 use crate::description::{Cond, Op};
 use crate::mir::Operand;
-use crate::description::Opcode;
 
 const SIGN: u32 = 1 << 31;
 

@@ -44,12 +44,15 @@ impl Selector<'_> {
                 at => this.code.compare(FLOAT_CONDITIONS[at - 1], &lane[..1], &lane[1..]),
             }),
             ir::Op::Select => self.select(ty, operands),
-            ir::Op::Freeze => {
-                Ok(self.value(operands[0])?.iter().map(|&word| if word == Word::Undefined { ZERO } else { word }).collect())
-            }
+            ir::Op::Freeze => Ok(self
+                .value(operands[0])?
+                .iter()
+                .map(|&word| if word == Word::Undefined { ZERO } else { word })
+                .collect()),
             ir::Op::ExtractElement | ir::Op::InsertElement => self.element(first, operands),
             ir::Op::ShuffleVector { mask } => {
-                let (both, size) = ([self.value(operands[0])?, self.value(operands[1])?].concat(), self.words_per_lane(ty));
+                let (both, size) =
+                    ([self.value(operands[0])?, self.value(operands[1])?].concat(), self.words_per_lane(ty));
                 let lane = |&at: &u32| both.chunks(size).nth(at as usize).unwrap_or(&[Word::Undefined; 2][..size]);
                 Ok(self.body.numbers(mask).iter().flat_map(lane).copied().collect())
             }
@@ -177,7 +180,9 @@ impl Selector<'_> {
         let (from_bits, to_bits) = (self.bits(from), self.bits(to));
         let value = match op {
             CastOp::AddrSpaceCast => {
-                let is_global = |ty: Type| matches!(ty.scalar(), Some(Scalar::Ptr(super::memory::GLOBAL | super::memory::CONSTANT)));
+                let is_global = |ty: Type| {
+                    matches!(ty.scalar(), Some(Scalar::Ptr(super::memory::GLOBAL | super::memory::CONSTANT)))
+                };
                 if !is_global(from) || !is_global(to) {
                     return self.refuse("generic pointers, or other casts between address spaces");
                 }

@@ -208,7 +208,9 @@ impl Code<'_> {
             Word::Number(amount) if amount % 32 == 0 => low,
             _ if high == ZERO => self.binary(Op::LShr, low, amount),
             Word::Number(amount) if low == ZERO => self.with_number(Op::Shl, high, 32 - amount % 32),
-            _ if self.bank(&[high, low, amount]) == Bank::Vector => self.compute("V_ALIGNBIT_B32_e64", &[high, low, amount]),
+            _ if self.bank(&[high, low, amount]) == Bank::Vector => {
+                self.compute("V_ALIGNBIT_B32_e64", &[high, low, amount])
+            }
             _ => {
                 let amount = self.cut(amount, 5);
                 self.compute("S_LSHR_B64", &[low, high, amount])

@@ -31,17 +31,21 @@ impl Selector<'_> {
             Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => self.bulk(id, intrinsic).map(|()| Words::new()),
             Reduce(reduction) if let Some(op) = reducing_operator(reduction) => {
                 let (words, size) = (self.value(operands[0])?, self.words_per_lane(ty));
-                Ok(words[size..].chunks(size).fold(words[..size].into(), |all: Words, lane| self.arithmetic(op, bits, &all, lane)))
+                Ok(words[size..]
+                    .chunks(size)
+                    .fold(words[..size].into(), |all: Words, lane| self.arithmetic(op, bits, &all, lane)))
             }
             UAddWithOverflow | USubWithOverflow | SAddWithOverflow | SSubWithOverflow | UMulWithOverflow
                 if self.body.type_of(operands[0]).lanes().is_none() && matches!(bits, 32 | 64) =>
             {
                 self.each_lane(operands, |this, lane| Ok(this.with_overflow(intrinsic, bits, lane[0], lane[1])))
             }
-            _ if bits > 1 => self.each_lane(operands, |this, lane| match this.integer_intrinsic(intrinsic, bits, lane) {
-                Some(words) => Ok(words),
-                None => this.refuse_intrinsic(),
-            }),
+            _ if bits > 1 => {
+                self.each_lane(operands, |this, lane| match this.integer_intrinsic(intrinsic, bits, lane) {
+                    Some(words) => Ok(words),
+                    None => this.refuse_intrinsic(),
+                })
+            }
             _ => self.refuse_intrinsic(),
         }
     }
@@ -87,7 +91,8 @@ impl Selector<'_> {
             }
             Ctlz | Cttz => {
                 let op = if intrinsic == Ctlz { Op::Clz } else { Op::Ctz };
-                let found = if count == 1 { self.code.count_zeros(op, a[0]) } else { self.code.count_wide_zeros(op, whole) };
+                let found =
+                    if count == 1 { self.code.count_zeros(op, a[0]) } else { self.code.count_wide_zeros(op, whole) };
                 let (fix, number) = if op == Op::Clz || spare == 0 { (Op::Sub, spare) } else { (Op::UMin, bits) };
                 [self.code.with_number(fix, found, number), ZERO]
             }
@@ -95,7 +100,9 @@ impl Selector<'_> {
                 let [low, high] = whole.map(|word| self.reverse(word, intrinsic == Bswap));
                 self.code.shift(Op::LShr, if count == 1 { [low, ZERO] } else { [high, low] }, Word::Number(spare))
             }
-            Fshl | Fshr if bits.is_power_of_two() => return Some(self.funnel(intrinsic == Fshl, bits, a, b, lane[2][0])),
+            Fshl | Fshr if bits.is_power_of_two() => {
+                return Some(self.funnel(intrinsic == Fshl, bits, a, b, lane[2][0]));
+            }
             _ => return None,
         };
         Some(self.cut(result, bits))
@@ -117,7 +124,8 @@ impl Selector<'_> {
         // The far side moves by one and then by the rest, so that no shift is by the whole width.
         let near_amount = self.code.cut(amount, bits.ilog2());
         let far_amount = self.code.with_number(Op::Xor, near_amount, bits - 1);
-        let ((near, toward), (far, away)) = if is_left { ((high, Op::Shl), (low, Op::LShr)) } else { ((low, Op::LShr), (high, Op::Shl)) };
+        let ((near, toward), (far, away)) =
+            if is_left { ((high, Op::Shl), (low, Op::LShr)) } else { ((low, Op::LShr), (high, Op::Shl)) };
         let near = self.arithmetic(toward, bits, near, &[near_amount]);
         let far = self.arithmetic(away, bits, far, &[Word::Number(1)]);
         let far = self.arithmetic(away, bits, &far, &[far_amount]);
@@ -156,7 +164,9 @@ impl Selector<'_> {
             Math::Sqrt => return self.float_lanes(ty, operands, |this, lane| this.code.square_root(lane[0])),
             Math::Round => return self.float_lanes(ty, operands, |this, lane| this.code.round(lane[0])),
             Math::Fabs => return self.float_lanes(ty, operands, |this, lane| this.code.magnitude(lane[0])),
-            Math::Copysign => return self.float_lanes(ty, operands, |this, lane| this.code.copy_sign(lane[0], lane[1])),
+            Math::Copysign => {
+                return self.float_lanes(ty, operands, |this, lane| this.code.copy_sign(lane[0], lane[1]));
+            }
             Math::Floor => "V_FLOOR_F32_e64",
             Math::Ceil => "V_CEIL_F32_e64",
             Math::Trunc => "V_TRUNC_F32_e64",
@@ -170,12 +180,19 @@ impl Selector<'_> {
     }
 
     fn bulk(&mut self, id: InstructionId, intrinsic: Intrinsic) -> Result<()> {
-        let (ir::Op::Intrinsic(_, call), operands) = (self.body.instructions[id].op, self.body.operands(id)) else { return Ok(()) };
+        let (ir::Op::Intrinsic(_, call), operands) = (self.body.instructions[id].op, self.body.operands(id)) else {
+            return Ok(());
+        };
         let Some(bytes) = self.body.bits(operands[2]).filter(|&bytes| bytes <= MOST_BULK_BYTES) else {
-            return self.refuse(format_args!("copying or filling other than a constant {MOST_BULK_BYTES} bytes or fewer"));
+            return self
+                .refuse(format_args!("copying or filling other than a constant {MOST_BULK_BYTES} bytes or fewer"));
         };
         let (body, volatile) = (self.body, self.body.bits(operands[3]) != Some(0));
-        let access = |at: usize| ir::Access { align: body.call_parameters(call)[at].align.unwrap_or_default(), volatile, ..Default::default() };
+        let access = |at: usize| ir::Access {
+            align: body.call_parameters(call)[at].align.unwrap_or_default(),
+            volatile,
+            ..Default::default()
+        };
         let to = self.place(operands[0], access(0))?;
         if matches!(intrinsic, Intrinsic::Memset | Intrinsic::MemsetInline) {
             let byte = self.value(operands[1])?[0];
@@ -183,7 +200,8 @@ impl Selector<'_> {
             self.store_bytes(to, bytes, &vec![word; bytes.div_ceil(4) as usize]);
             return Ok(());
         }
-        let (from, step) = (self.place(operands[1], access(1))?, if intrinsic == Intrinsic::Memmove { bytes.max(1) } else { 64 });
+        let (from, step) =
+            (self.place(operands[1], access(1))?, if intrinsic == Intrinsic::Memmove { bytes.max(1) } else { 64 });
         for done in (0..bytes).step_by(step as usize) {
             let size = step.min(bytes - done);
             let words = self.load_bytes(from.plus(done), size);
@@ -207,7 +225,9 @@ impl Selector<'_> {
             }
             ("dispatch.ptr", Some(launch), []) => launch.dispatch[..].into(),
             ("kernarg.segment.ptr", Some(launch), []) => launch.arguments[..].into(),
-            ("implicitarg.ptr", Some(launch), []) => self.define_address(id, Address::at(launch.arguments, launch.hidden_offset as i64)),
+            ("implicitarg.ptr", Some(launch), []) => {
+                self.define_address(id, Address::at(launch.arguments, launch.hidden_offset as i64))
+            }
             ("s.barrier", Some(_), []) => self.code.emit("S_BARRIER", &[], &[]),
             ("wave.barrier", ..) => Words::new(),
             ("rcp.f32", _, [a]) => smallvec![self.code.compute("V_RCP_F32_e64", a)],
@@ -215,7 +235,9 @@ impl Selector<'_> {
             ("exp.f32", None, [_, _, _, _, _, _, _, _]) => self.export(&values.concat())?,
             (_, _, [resource, rest @ ..]) if resource.len() == 4 && rest.iter().all(|words| words.len() == 1) => {
                 match (stem.strip_suffix(".format").unwrap_or(stem), &rest.concat()[..]) {
-                    ("raw.buffer.load", &[offset, extra, policy]) => self.buffer_load(id, stem, resource, None, [offset, extra, policy])?,
+                    ("raw.buffer.load", &[offset, extra, policy]) => {
+                        self.buffer_load(id, stem, resource, None, [offset, extra, policy])?
+                    }
                     ("struct.buffer.load", &[index, offset, extra, policy]) => {
                         self.buffer_load(id, stem, resource, Some(index), [offset, extra, policy])?
                     }
@@ -224,13 +246,28 @@ impl Selector<'_> {
             }
             _ => return self.refuse(format_args!("`@{full_name}`")),
         };
-        if words.len() == self.word_types(ty).len() { Ok(words) } else { self.refuse(format_args!("`@{full_name}` with this type")) }
+        if words.len() == self.word_types(ty).len() {
+            Ok(words)
+        } else {
+            self.refuse(format_args!("`@{full_name}` with this type"))
+        }
     }
 
-    fn buffer_load(&mut self, id: InstructionId, name: &str, resource: &[Word], index: Option<Word>, rest: [Word; 3]) -> Result<Words> {
-        let (instruction, operands, [offset, extra, policy]) = (self.body.instructions[id], self.body.operands(id), rest);
+    fn buffer_load(
+        &mut self,
+        id: InstructionId,
+        name: &str,
+        resource: &[Word],
+        index: Option<Word>,
+        rest: [Word; 3],
+    ) -> Result<Words> {
+        let (instruction, operands, [offset, extra, policy]) =
+            (self.body.instructions[id], self.body.operands(id), rest);
         let count = self.word_types(instruction.ty).len();
-        if [operands[0], operands[operands.len() - 2]].iter().any(|&value| self.uniformity.is_divergent(value, instruction.block)) {
+        if [operands[0], operands[operands.len() - 2]]
+            .iter()
+            .any(|&value| self.uniformity.is_divergent(value, instruction.block))
+        {
             return self.refuse("a buffer load whose resource or scalar offset differs between threads");
         }
         let (Word::Number(policy @ 0..=1), 32, 1..=4) = (policy, self.bits(instruction.ty), count) else {
@@ -242,9 +279,11 @@ impl Selector<'_> {
             (Some(index), None) => ("BOTHEN", smallvec![index, offset]),
             (None, _) => ("OFFEN", smallvec![if fixed.is_some() { ZERO } else { offset }]),
         };
-        let size = if name.ends_with(".format") { &"FORMAT_XYZW"[..7 + count] } else { size_name(4 * count as u64, true) };
+        let size =
+            if name.ends_with(".format") { &"FORMAT_XYZW"[..7 + count] } else { size_name(4 * count as u64, true) };
         let sources = [&at[..], resource, &[extra]].concat();
-        let words = self.code.emit(&format!("BUFFER_LOAD_{size}_{mode}"), &sources, &[fixed.unwrap_or(0), policy.into()]);
+        let words =
+            self.code.emit(&format!("BUFFER_LOAD_{size}_{mode}"), &sources, &[fixed.unwrap_or(0), policy.into()]);
         let place = Place { address: Address::at([ZERO; 2], 0), space: BUFFER_SPACE, access: Default::default() };
         self.describe_access(place, 4 * count as u64, Access::LOAD | Access::DEREFERENCEABLE);
         Ok(words)

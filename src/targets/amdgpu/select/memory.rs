@@ -59,7 +59,9 @@ impl Selector<'_> {
             ir::Op::Store(_) => is_global(1),
             ir::Op::Load(access) => access.ordering > Ordering::Monotonic,
             ir::Op::AtomicRmw(..) | ir::Op::CmpXchg { .. } | ir::Op::Fence(..) => true,
-            ir::Op::Intrinsic(Intrinsic::Other(at), _) => self.env.module.other_intrinsics[usize::from(at)].ends_with("barrier"),
+            ir::Op::Intrinsic(Intrinsic::Other(at), _) => {
+                self.env.module.other_intrinsics[usize::from(at)].ends_with("barrier")
+            }
             ir::Op::Intrinsic(..) => !self.body.operands(id).is_empty() && is_global(0),
             _ => false,
         }
@@ -67,7 +69,9 @@ impl Selector<'_> {
 
     pub(super) fn place(&mut self, pointer: ir::Value, access: ir::Access) -> Result<Place> {
         match self.body.type_of(pointer) {
-            Type::Ptr(space @ (GLOBAL | LOCAL | CONSTANT | PRIVATE)) => Ok(Place { address: self.address(pointer)?, space, access }),
+            Type::Ptr(space @ (GLOBAL | LOCAL | CONSTANT | PRIVATE)) => {
+                Ok(Place { address: self.address(pointer)?, space, access })
+            }
             Type::Ptr(0) => self.refuse("generic pointers"),
             ty => self.refuse(format_args!("memory behind `{}`", self.types.name(ty))),
         }
@@ -80,7 +84,10 @@ impl Selector<'_> {
             self.fence(Ordering::Release, access.scope);
         }
         let words = self.load_value(ty, place)?;
-        self.fence(if access.ordering > Ordering::Monotonic { Ordering::Acquire } else { Ordering::NotAtomic }, access.scope);
+        self.fence(
+            if access.ordering > Ordering::Monotonic { Ordering::Acquire } else { Ordering::NotAtomic },
+            access.scope,
+        );
         Ok(words)
     }
 
@@ -96,7 +103,10 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: ir::Value, pointer: ir::Value, access: ir::Access) -> Result<()> {
         let (place, words, ty) = (self.place(pointer, access)?, self.value(value)?, self.body.type_of(value));
         self.check_atomic(ty, place)?;
-        self.fence(if access.ordering > Ordering::Monotonic { Ordering::Release } else { Ordering::NotAtomic }, access.scope);
+        self.fence(
+            if access.ordering > Ordering::Monotonic { Ordering::Release } else { Ordering::NotAtomic },
+            access.scope,
+        );
         self.store_value(ty, &words, place)
     }
 
@@ -113,7 +123,8 @@ impl Selector<'_> {
     }
 
     fn check_atomic(&self, ty: Type, place: Place) -> Result<()> {
-        let is_torn = place.access.ordering != Ordering::NotAtomic && place.access.align.bytes() < self.types.store_size(ty);
+        let is_torn =
+            place.access.ordering != Ordering::NotAtomic && place.access.align.bytes() < self.types.store_size(ty);
         if is_torn { self.refuse("atomic accesses that are not aligned") } else { Ok(()) }
     }
 
@@ -161,7 +172,9 @@ impl Selector<'_> {
         let is_plain = !access.volatile && access.ordering == Ordering::NotAtomic;
         let skipped = match access.align.bytes() {
             4.. => 0,
-            _ if self.code.largest(address.base[0]) % 4 == 0 && (address.offset & 3) as u64 + bytes <= 4 => address.offset & 3,
+            _ if self.code.largest(address.base[0]) % 4 == 0 && (address.offset & 3) as u64 + bytes <= 4 => {
+                address.offset & 3
+            }
             _ => return None,
         };
         if !never_changes || !is_plain || address.index != ZERO || self.code.bank(&address.base) == Bank::Vector {
@@ -187,7 +200,8 @@ impl Selector<'_> {
     pub(super) fn describe_access(&mut self, place: Place, size: u64, mut access: Access) {
         access.set(Access::VOLATILE, place.access.volatile);
         access.set(Access::INVARIANT, access == Access::LOAD && (place.space == CONSTANT || place.access.invariant));
-        let mut memory = MemoryOperand::new(access, Object::Unknown, size as u32, place.access.align.bytes().min(16) as u32);
+        let mut memory =
+            MemoryOperand::new(access, Object::Unknown, size as u32, place.access.align.bytes().min(16) as u32);
         (memory.ordering, memory.address_space) = (place.access.ordering, place.space.into());
         let last = self.code.function.last(self.code.block).expect("an access was just added");
         self.code.function.set_memory(last, &[memory]);
@@ -200,18 +214,29 @@ impl Selector<'_> {
         let loaded = match place.space {
             LOCAL => {
                 let (at, offset) = self.local_address(place.address);
-                let kind = if is_load && size < 4 { "READ_U" } else if is_load { "READ_B" } else { "WRITE_B" };
+                let kind = if is_load && size < 4 {
+                    "READ_U"
+                } else if is_load {
+                    "READ_B"
+                } else {
+                    "WRITE_B"
+                };
                 self.code.emit(&format!("DS_{kind}{}_gfx9", 8 * size), &[&[at], data].concat(), &[offset])
             }
             PRIVATE => self.transfer_private(place.address, &format!("{verb}_{size_name}"), size, data),
             _ => {
                 // `glc` makes a load miss the nearest cache, which other groups do not share.
                 let glc = i64::from(is_load && (place.access.volatile || place.access.ordering >= Ordering::Monotonic));
-                let (Address { base, index, offset, .. }, name) = (self.global_address(place.address), format!("GLOBAL_{verb}_{size_name}"));
+                let (Address { base, index, offset, .. }, name) =
+                    (self.global_address(place.address), format!("GLOBAL_{verb}_{size_name}"));
                 match self.code.bank(&base) {
                     Bank::Vector => self.code.emit(&name, &[&base, data].concat(), &[offset, glc]),
-                    Bank::Scalar if is_load => self.code.emit(&(name + "_SADDR"), &[base[0], base[1], index], &[offset, glc]),
-                    Bank::Scalar => self.code.emit(&(name + "_SADDR"), &[&[index], data, &base].concat(), &[offset, glc]),
+                    Bank::Scalar if is_load => {
+                        self.code.emit(&(name + "_SADDR"), &[base[0], base[1], index], &[offset, glc])
+                    }
+                    Bank::Scalar => {
+                        self.code.emit(&(name + "_SADDR"), &[&[index], data, &base].concat(), &[offset, glc])
+                    }
                 }
             }
         };
@@ -250,7 +275,8 @@ impl Selector<'_> {
     pub(super) fn fence(&mut self, ordering: Ordering, scope: SyncScope) -> Words {
         if ordering > Ordering::Monotonic && scope != SyncScope::SingleThread {
             self.code.emit("S_WAITCNT", &[], &[Counts::MEMORY_DONE.pack()]);
-            self.code.build_named("S_WAITCNT_VSCNT", &[Operand::read(self.code.register("sgpr_null")), Operand::Imm(0)]);
+            self.code
+                .build_named("S_WAITCNT_VSCNT", &[Operand::read(self.code.register("sgpr_null")), Operand::Imm(0)]);
             if ordering != Ordering::Release {
                 self.code.emit("BUFFER_GL1_INV", &[], &[]);
                 self.code.emit("BUFFER_GL0_INV", &[], &[]);

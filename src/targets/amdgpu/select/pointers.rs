@@ -152,8 +152,10 @@ impl Selector<'_> {
         let (index, number) = self.split_index(self.body.instructions[gep].block, index, is_wide)?;
         let (mut address, code) = (address.plus(number.wrapping_mul(scale as i64)), &mut self.code);
         let reach = u128::from(code.largest(index[0])) * u128::from(scale) + u128::from(code.largest(address.index));
-        let fits_beside_base =
-            index[1] == ZERO && reach >> 32 == 0 && code.is_vector(index[0]) && code.bank(&address.base) == Bank::Scalar;
+        let fits_beside_base = index[1] == ZERO
+            && reach >> 32 == 0
+            && code.is_vector(index[0])
+            && code.bank(&address.base) == Bank::Scalar;
         if !is_wide || fits_beside_base {
             let sum = if is_wide { &mut address.index } else { &mut address.base[0] };
             let scaled = code.with_number(Op::Mul, index[0], scale as u32);
@@ -178,10 +180,12 @@ impl Selector<'_> {
         let bits = self.bits(body.type_of(value));
         let (mut rest, mut number) = (value, 0);
         if let Some(sum) = made_here(value)
-            && let (ir::Instruction { op: ir::Op::Binary(op), flags, .. }, &[a, b]) = (body.instructions[sum], body.operands(sum))
+            && let (ir::Instruction { op: ir::Op::Binary(op), flags, .. }, &[a, b]) =
+                (body.instructions[sum], body.operands(sum))
             && let Some(constant) = body.bits(b)
         {
-            let cannot_wrap = bits >= if is_wide { 64 } else { 32 } || flags.contains(if is_signed { Flags::NSW } else { Flags::NUW });
+            let cannot_wrap = bits >= if is_wide { 64 } else { 32 }
+                || flags.contains(if is_signed { Flags::NSW } else { Flags::NUW });
             if op == BinaryOp::Add && cannot_wrap || op == BinaryOp::Or && flags.contains(Flags::DISJOINT) {
                 let spare = if is_signed { 64 - bits } else { 0 };
                 (rest, number) = (a, (constant << spare) as i64 >> spare);

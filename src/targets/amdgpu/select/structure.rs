@@ -83,7 +83,7 @@ impl Structure {
         let graph = skeleton(body);
         let cfg = Cfg::new(&graph);
         let dominators = Dominators::new(&graph, &cfg);
-        let loops = Loops::new(&graph, &cfg, &dominators);
+        let loops = Loops::new(&graph, &cfg, || &dominators);
         let mut blocks = IndexVec::filled(body.blocks.len(), Placed::default());
         let mut followers = IndexVec::filled(body.blocks.len(), Followers::default());
         for &block in cfg.reverse_post_order() {

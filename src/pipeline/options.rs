@@ -26,6 +26,18 @@ pub enum Allocator {
 }
 
 /// How to compile. The defaults are those of the command line.
+///
+/// Later releases may add fields, so start from the default:
+///
+/// ```
+/// let mut options = lowr::Options::default();
+/// options.target = Some(lowr::Target::built_in("mipsel-linux-gnu")?);
+/// options.level = Some(0);
+/// options.file_type = lowr::FileType::Object;
+/// let object = lowr::compile("f.ll", "define void @f() { ret void }", &options).unwrap();
+/// assert!(object.bytes.starts_with(b"\x7fELF"));
+/// # Ok::<(), lowr::Diagnostic>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -69,7 +81,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn optimisation(&self) -> Level {
+    pub(crate) fn optimisation(&self) -> Level {
         match self.level {
             Some(0) => Level::None,
             Some(1) => Level::Less,

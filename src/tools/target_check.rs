@@ -1,9 +1,10 @@
-//! Finds operations with neither a rule nor an expansion, by compiling a small function for each.
+//! `lowr target check`: adds to the description's own faults the operations with neither a rule nor an expansion,
+//! which it finds by compiling a small function for each.
 //!
 //! Only the selector knows what it can expand, so it is asked rather than imitated. The probes are C's scalar
 //! operations, for the default processor.
 
-use super::fault;
+use crate::check::{TargetReport, check_description, description_fault};
 use crate::compile::{Options, compile};
 use crate::description::Ty;
 use crate::support::Diagnostic;
@@ -22,7 +23,16 @@ struct Probe {
     text: String,
 }
 
-pub(super) fn check(target: &Target) -> Vec<Diagnostic> {
+pub(crate) fn check_target(target: &Target) -> TargetReport {
+    let mut report = check_description(&target.description, target.hooks.emit.is_some());
+    // The probes are callable functions, and a machine that runs grids has only kernels.
+    if target.hooks.run_grid.is_none() {
+        report.faults.extend(missing_operations(target));
+    }
+    report
+}
+
+fn missing_operations(target: &Target) -> Vec<Diagnostic> {
     let options = Options { target: Some(target.clone()), threads: 1, ..Options::default() };
     // One missing rule fails many probes in the same way.
     let mut failures: Vec<(String, Vec<Probe>)> = Vec::new();
@@ -44,7 +54,7 @@ fn report(target: &Target, cause: String, probes: &[Probe]) -> Diagnostic {
     let names: Vec<_> = probes.iter().take(NAMED).map(|probe| format!("`{}`", probe.name)).collect();
     let rest = if probes.len() > NAMED { format!(" and {} more", probes.len() - NAMED) } else { String::new() };
     let message = format!("there is neither a rule nor an expansion for {}{rest}", names.join(", "));
-    fault(target, place, "missing-operation", message).with_note(cause)
+    description_fault(target, place, "missing-operation", message).with_note(cause)
 }
 
 fn spell(ty: Ty) -> String {
