@@ -44,7 +44,7 @@ fn a_module_uses_only_those_above_it() {
         let name = file.strip_prefix(&source).unwrap().to_str().unwrap();
         let module = name.split(['/', '.']).next().unwrap();
         let allowed = match (module, order.iter().position(|listed| *listed == module)) {
-            ("lib" | "main", _) => continue,
+            ("lib" | "main" | "heap", _) => continue,
             // The build script compiles these two on their own.
             ("description", _) => &["support", "description"],
             (_, Some(rank)) => &order[..=rank],

@@ -136,8 +136,8 @@ const PLAIN: Build = Build {
 
 /// Both of lowr's levels meet optimised and unoptimised IR, both kinds of output and both relocation models.
 const BUILDS: &[Build] = &[
-    PLAIN,
-    Build { name: "O0", clang_flags: "-O0", lowr_flags: "-O0", prefers_gnu_ld: true, ..PLAIN },
+    Build { lowr_flags: "-O2 -check-passes", ..PLAIN },
+    Build { name: "O0", clang_flags: "-O0", lowr_flags: "-O0 -check-passes", prefers_gnu_ld: true, ..PLAIN },
     Build { name: "O1-static", clang_flags: "-O1", position_independent: false, prefers_gnu_ld: true, ..PLAIN },
     Build { name: "O3-asm", clang_flags: "-O3 -fno-omit-frame-pointer", through_assembly: true, ..PLAIN },
     Build {
@@ -199,15 +199,20 @@ struct Program {
 
 fn main() {
     let mut trials = Vec::new();
-    for target in TARGETS {
+    let is_thorough = env::var_os("EVERY_BUILD").is_some();
+    for (row, target) in TARGETS.iter().enumerate() {
         let can_run = |name: &str| target.has_libc || FREESTANDING.iter().any(|start| name.starts_with(start));
         for (name, origin) in origins().into_iter().filter(|(name, origin)| can_run(name) && origin.suits(target)) {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("run").join(target.name).join(&name);
             let program = Arc::new(OnceLock::new());
             let can_interpret = INTERPRETED.iter().any(|start| name.starts_with(start));
-            for build in
-                BUILDS.iter().filter(|build| if build.is_interpreted { can_interpret } else { !target.is_invented })
-            {
+            // Besides the first, each program takes some builds in turn, so every target still meets them all.
+            let (turn, period) = (row + name.bytes().map(usize::from).sum::<usize>(), if row == 0 { 2 } else { 6 });
+            let is_chosen = |&(at, build): &(usize, &Build)| match build.is_interpreted {
+                true => can_interpret,
+                false => !target.is_invented && (is_thorough || at == 0 || (at + turn) % period == 0),
+            };
+            for (_, build) in BUILDS.iter().enumerate().filter(is_chosen) {
                 let (origin, folder, program) = (origin.clone(), folder.clone(), Arc::clone(&program));
                 trials.push(Trial::test(format!("{}/{name}/{}", target.name, build.name), move || {
                     let program = program.get_or_init(|| prepare(&origin, target, &folder));

@@ -1,7 +1,7 @@
 //! Where each virtual register, each of its lanes and each physical register unit is live, once PHIs are gone.
 
 use super::{Cfg, Numbering, Point, Rank, Role, Segment, Tracer, Use, UseLog};
-use crate::description::{Description, Lanes, MaskId, RegSet, SubIndex, Unit};
+use crate::description::{Description, Lanes, MaskId, RegSet, Unit};
 use crate::mir::{Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::support::{Idx, IndexVec, Slice};
 use smallvec::{SmallVec, smallvec};
@@ -91,7 +91,8 @@ impl LiveIntervals {
             live.trace_register(register, slice, &uses[slice.range()], scope, &mut tracer);
             if target.tracks_lanes {
                 let operands = |point| operands_of(function, numbering.inst(point), register);
-                live.trace_lanes(target, register, &uses[slice.range()], operands, &mut tracer);
+                let whole = target[function[register].class].lanes;
+                live.trace_lanes(target, (register, whole), &uses[slice.range()], operands, &mut tracer);
             }
         }
         LiveIntervals { numbering, uses, ..live }
@@ -147,12 +148,12 @@ impl LiveIntervals {
     fn trace_lanes<I: Iterator<Item = RegOperand>>(
         &mut self,
         target: &Description,
-        register: VReg,
+        (register, whole): (VReg, Lanes),
         uses: &[Use],
         operands: impl Fn(Point) -> I,
         tracer: &mut Tracer,
     ) {
-        let mut groups: SmallVec<[Lanes; 4]> = smallvec![target[SubIndex::WHOLE].lanes];
+        let mut groups: SmallVec<[Lanes; 4]> = smallvec![whole];
         for operand in uses.iter().flat_map(|entry| operands(entry.point)) {
             let named = target[operand.sub].lanes;
             groups = groups.iter().flat_map(|&all| [all & named, all & !named]).filter(|&lanes| lanes != 0).collect();

@@ -387,7 +387,12 @@ mod tests {
     fn defined_bits_do_not_depend_on_undefined_ones() {
         let mut random = fastrand::Rng::with_seed(1);
         let is_uniform = |op: &&Op| matches!(op.shape(), Shape::Same(1..) | Shape::Compare | Shape::Select);
-        for &op in Op::ALL.iter().filter(is_uniform) {
+        // These depend on where things are loaded, so they have no arithmetic.
+        let finds_address = |op: &Op| {
+            use Op::*;
+            matches!(op, LocalExec | InitialExec | FromGot | Untracked | GeneralDynamic | LocalDynamic | WithinModule)
+        };
+        for &op in Op::ALL.iter().filter(is_uniform).filter(|op| !finds_address(op)) {
             for ty in [Ty::I32, Ty::I32.vector(4)].repeat(300) {
                 let truth = ty.with_element(Ty::I1);
                 let (result, first) = match op {
@@ -401,7 +406,7 @@ mod tests {
                 arguments[op.arity()..].fill(Value::default());
                 let filled = arguments.map(|value| Value::known(value.bits ^ value.undefined & random.u128(..)));
                 let types = Types { result, first, second: ty, narrow: Ty::VOID };
-                let (claimed, other) = (apply(op, types, arguments).unwrap(), apply(op, types, filled).unwrap());
+                let [claimed, other] = [arguments, filled].map(|own| apply(op, types, own).expect(op.name()));
                 let changed = (claimed.bits ^ other.bits) & !other.undefined;
                 assert_eq!(changed & !claimed.undefined, 0, "{op:?} on {arguments:x?}");
             }

@@ -43,6 +43,10 @@ bitflags::bitflags! {
         /// With `BY_POSITION`: a float takes the float register of its position, and what is no integer and wider than a
         /// slot travels by address.
         const ONE_SLOT_EACH = 1 << 5;
+        /// A narrow `inreg` integer holds the last bytes of a structure, and lies in its word as they would in memory.
+        const INREG_AS_IN_MEMORY = 1 << 6;
+        /// A vector of narrow integers that fills whole registers travels as the integers with its bits.
+        const PACKED_VECTORS = 1 << 7;
     }
 }
 

@@ -67,6 +67,7 @@ pub(crate) struct Description {
     pub has_tuples: bool,
     /// It was made from TableGen's records, which leave to C++ the target flags and much of what an operand may be.
     pub is_imported: bool,
+    pub quotes_register_names: bool,
     pub has_delay_slots: bool,
     pub has_predicates: bool,
     pub packets: Option<Packets>,

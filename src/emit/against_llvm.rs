@@ -7,7 +7,7 @@ use super::forms::Forms;
 use super::{EmitHooks, EmitOptions, Emitter, Format};
 use crate::description::{
     Description, Encoding, Features, FormKind, ImmediateId, Input, Instruction, Kind, ModifierId, Opcode, PhysReg,
-    Traits, Variable,
+    Piece, Traits, Variable,
 };
 use crate::ir::{GlobalId, Module};
 use crate::mir::{At, Block, Env, Function, FunctionOptions, Log, NameId, Operand, Origin, Symbol};
@@ -127,6 +127,11 @@ impl Sampler<'_> {
     fn any_operands(&mut self, opcode: Opcode) -> Operands {
         let (target, info) = (self.target, &self.target[opcode]);
         let mut operands: Operands = info.operands.iter().map(|operand| self.operand(operand.kind)).collect();
+        for piece in &info.syntax {
+            if let Piece::Word(table, slot) = *piece {
+                operands[usize::from(slot)] = Operand::Imm(self.rng.choice(&target[table].words).unwrap().0);
+            }
+        }
         for (at, operand) in info.operands.iter().enumerate() {
             match operand.tied {
                 Some(first) if usize::from(first) < at => operands[at] = operands[usize::from(first)],

@@ -50,8 +50,9 @@ struct Name {
 impl Names {
     pub fn new(module: &Module, target: &Description, options: EmitOptions) -> Result<Names> {
         let spellings = target.registers.iter().flat_map(|register| [&register.name, &register.syntax]);
-        let is_text = options.format == Format::Assembly;
-        let registers = spellings.filter(|_| is_text).map(|name| name.as_bytes().to_ascii_lowercase().into()).collect();
+        let may_clash = options.format == Format::Assembly && target.quotes_register_names;
+        let registers =
+            spellings.filter(|_| may_clash).map(|name| name.as_bytes().to_ascii_lowercase().into()).collect();
         let mut names = Names { prefix: free_prefix(module), globals: IndexVec::default(), registers };
         let may_be_shared = options.features.has(Features::PIC) && !module.flags.pie && !target.only_internal_is_local;
         for (id, global) in module.globals.entries() {
@@ -64,7 +65,7 @@ impl Names {
                     names.write_label(&mut symbol, Label::Local, id.0);
                 }
             }
-            let needs_quotes = is_text && names.needs_quotes(&symbol);
+            let needs_quotes = options.format == Format::Assembly && names.needs_quotes(&symbol);
             let has_local_name = may_be_shared && only_seems_preemptible(global);
             names.globals.push(Name {
                 symbol: symbol.into(),

@@ -117,6 +117,8 @@ pub(crate) struct Body {
     pub constants: IndexVec<ConstantId, Constant>,
     pub calls: IndexVec<CallId, Call>,
     pub inline_asm: IndexVec<AsmId, InlineAsm>,
+    /// The `llvm.*` functions that it calls and that are not in the table of intrinsics. They need no declaration.
+    pub other_intrinsics: Vec<Box<str>>,
     /// The reachable blocks in reverse post-order.
     pub order: Vec<BlockId>,
     /// The offset of each instruction that has a `!dbg`, and the text of that node.
@@ -143,6 +145,7 @@ impl Body {
         self.instructions.clear();
         self.calls.clear();
         self.inline_asm.clear();
+        self.other_intrinsics.clear();
         self.order.clear();
         self.locations.clear();
         self.argument_types.clear();

@@ -116,7 +116,7 @@ pub(crate) enum Intrinsic {
     ReadRegister([u8; 4]),
     /// `value`
     WriteRegister([u8; 4]),
-    /// One that only a target can know: an index into `Module::other_intrinsics`.
+    /// One that only a target can know: an index into `Body::other_intrinsics`.
     Other(u16),
 }
 

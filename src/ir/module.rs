@@ -33,8 +33,6 @@ pub(crate) struct Module {
     pub destructors: Vec<Structor>,
     /// The lines of `module asm`, each with its place.
     pub assembly: Vec<(String, Span)>,
-    /// The declared `llvm.*` functions that are not in the table of intrinsics.
-    pub other_intrinsics: Vec<Box<str>>,
     pub flags: ModuleFlags,
     /// For the caller to show.
     pub warnings: Vec<Diagnostic>,

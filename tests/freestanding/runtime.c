@@ -109,6 +109,7 @@ size_t strlen(const char *text) {
   return length;
 }
 
+int bcmp(const void *a, const void *b, size_t size) { return memcmp(a, b, size); }
 int strcmp(const char *a, const char *b) { return memcmp(a, b, strlen(a) + 1); }
 
 uint64_t __udivdi3(uint64_t dividend, uint64_t divisor) {
@@ -137,9 +138,36 @@ void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void
   return memmove(to, from, size);
 }
 
-/* clang divides floats in line. A double's quotient is only near: both builds of a program call this. */
+/* clang divides floats in line. */
 float __hexagon_divsf3(float a, float b) { return a / b; }
-double __hexagon_divdf3(double a, double b) { return (float)a / (float)b; }
+
+/* The digits of a finite number that is not zero, with the highest at bit 52. */
+static uint64_t significand(uint64_t bits, int *exponent) {
+  uint64_t digits = bits & 0xfffffffffffff;
+  *exponent = bits >> 52 & 0x7ff;
+  if (*exponent) return digits | 1ull << 52;
+  for (*exponent = 1; !(digits >> 52); --*exponent) digits <<= 1;
+  return digits;
+}
+
+double __hexagon_divdf3(double a, double b) {
+  union { double real; uint64_t bits; } x = {a}, y = {b};
+  if (a == 0 || b == 0 || a - a != 0 || b - b != 0)
+    return a * (b == 0 ? __builtin_copysign(__builtin_inf(), b) : b - b == 0 || b != b ? b : __builtin_copysign(0, b));
+  int above, below;
+  uint64_t rest = significand(x.bits, &above), divisor = significand(y.bits, &below), digits = 0;
+  int exponent = above - below + 1023;
+  if (rest < divisor) rest <<= 1, exponent--;
+  /* 53 digits and one to round by; a subnormal result has fewer. */
+  for (int left = exponent < 1 ? 53 + exponent : 54; left > 0; left--, rest <<= 1) {
+    digits = digits << 1 | (rest >= divisor);
+    if (rest >= divisor) rest -= divisor;
+  }
+  digits = (digits + (rest != 0 || (digits & 2))) >> 1;
+  digits = exponent >= 0x7ff ? 0x7ffull << 52 : digits + ((uint64_t)(exponent < 1 ? 0 : exponent - 1) << 52);
+  x.bits = digits | (x.bits ^ y.bits) >> 63 << 63;
+  return x.real;
+}
 double __hexagon_muldf3(double a, double b) { return a * b; }
 #else
 /* The emulator has floating-point instructions, whatever the program under test was told. */

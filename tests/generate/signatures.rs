@@ -10,8 +10,16 @@ const FUNCTIONS: usize = 40;
 const PRELUDE: &str = r#"#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef __hexagon__
+/* clang's `va_arg` looks for anything more aligned in another place than its own callers put it. */
+typedef float floats __attribute__((vector_size(16), aligned(4)));
+typedef int ints __attribute__((vector_size(16), aligned(8)));
+#define MOST_ALIGNED 8
+#else
 typedef float floats __attribute__((vector_size(16)));
 typedef int ints __attribute__((vector_size(16)));
+#define MOST_ALIGNED 32
+#endif
 #ifdef __SIZEOF_INT128__
 typedef __int128 widest;
 #else
@@ -121,7 +129,7 @@ impl Generator {
         let name = format!("struct s{}", self.types.lines().count());
         let attribute = match self.random.u8(..10) {
             0 => " __attribute__((packed))",
-            1 => " __attribute__((aligned(32)))",
+            1 => " __attribute__((aligned(MOST_ALIGNED)))",
             _ => "",
         };
         self.types += &format!("{name} {{{members} }}{attribute};\n");

@@ -1,4 +1,5 @@
 /* Atomic operations of every width and ordering, alone and between threads. */
+// CFLAGS: -ffreestanding
 #include "check.h"
 #include <pthread.h>
 #include <stdatomic.h>

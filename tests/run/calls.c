@@ -3,6 +3,13 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+/* clang, which builds the reference, cannot do it for MIPS. */
+#ifdef __mips__
+#define MUSTTAIL
+#else
+#define MUSTTAIL __attribute__((musttail))
+#endif
+
 struct mixed { double real; int whole; };
 struct large { long values[40]; char tag; };
 struct odd { char bytes[7]; };
@@ -52,8 +59,8 @@ static NOINLINE long rotate(int n, long a, long b, long c, long d, long e, long 
 
 /* Deep enough to overflow the stack unless the calls are jumps. */
 NOINLINE int is_odd(unsigned n, int steps);
-NOINLINE int is_even(unsigned n, int steps) { if (!n) return steps; __attribute__((musttail)) return is_odd(n - 1, steps + 1); }
-NOINLINE int is_odd(unsigned n, int steps) { if (!n) return -steps; __attribute__((musttail)) return is_even(n - 1, steps + 2); }
+NOINLINE int is_even(unsigned n, int steps) { if (!n) return steps; MUSTTAIL return is_odd(n - 1, steps + 1); }
+NOINLINE int is_odd(unsigned n, int steps) { if (!n) return -steps; MUSTTAIL return is_even(n - 1, steps + 2); }
 
 NOINLINE int swapped(int (*callee)(unsigned, int), int a, unsigned b) { return callee(b, a); }
 NOINLINE signed char narrow(signed char a, unsigned short b, _Bool c) { return a * b + c; }

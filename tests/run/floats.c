@@ -17,6 +17,13 @@ static volatile double values[] = {0.0, -0.0, 0.5, -0.5, 1, 1.5, 2.5, -2.5, 0.1,
 #define M mix_double
 #define TO(I, low, high) if (a > low && a < high) mix((I)a)
 
+/* clang, which builds the reference, crashes on these for MIPS. */
+#ifdef __mips__
+#define EXTREMES(a, b)
+#else
+#define EXTREMES(a, b) M(__builtin_elementwise_minimum(a, b)); M(__builtin_elementwise_maximum(a, b))
+#endif
+
 #define TEST(T, f)                                                                                               \
   static NOINLINE void test_##T(void) {                                                                          \
     FOR_FLOATS(T, "arithmetic", M(a + b); M(a - b); M(a * b); M(a / b); M(-a); M(a * 2 + (T)0.1); M(fmod##f(a, b))) \
@@ -33,7 +40,7 @@ static volatile double values[] = {0.0, -0.0, 0.5, -0.5, 1, 1.5, 2.5, -2.5, 0.1,
                M(nearbyint##f(a)); M(roundeven##f(a));                                                           \
                if (fabs(a) < 1e9) { mix(lround##f(a)); mix(llround##f(a)); mix(lrint##f(a)); mix(llrint##f(a)); }) \
     FOR_FLOATS(T, "exact", M(sqrt##f(a)); M(fabs##f(a)); M(copysign##f(a, b)); M(fma##f(a, b, 1));               \
-               M(ldexp##f(a, j)); M(__builtin_elementwise_minimum(a, b)); M(__builtin_elementwise_maximum(a, b)); \
+               M(ldexp##f(a, j)); EXTREMES(a, b);                                                 \
                if (a || b) { M(fmin##f(a, b)); M(fmax##f(a, b)); })                                              \
     FOR_FLOATS(T, "parts", int e; T whole; M(__builtin_frexp##f(a, &e)); if (isfinite(a)) mix(e);                \
                M(__builtin_modf##f(a, &whole)); M(whole))                                                        \

@@ -1,4 +1,5 @@
 /* Integers that are wider than a register, or of an odd width. */
+// TARGETS: x86_64 riscv64
 // CFLAGS: -fwrapv -std=gnu23
 #include "check.h"
 

@@ -405,7 +405,9 @@ impl Decoder<'_, '_> {
 
     /// None for no register and for the zero register, which read as 0 and ignore writes.
     pub fn fields(&self, reg: Reg) -> Decoded<Fields> {
-        let bits = self.whole_bits(reg);
+        // Between allocation and rewriting, a virtual register is a name for the one that it was given.
+        let assigned = reg.virt().map(|vreg| self.function[vreg].assignment).filter(|&own| own != PhysReg::NONE);
+        let (bits, reg) = (self.whole_bits(reg), assigned.map_or(reg, Reg::from));
         match (reg.virt(), reg.phys()) {
             _ if bits > MOST_BITS => {
                 Err(format!("{} has more than {MOST_BITS} bits", mir_text::show_reg(self.env, reg)))

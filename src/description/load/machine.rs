@@ -9,7 +9,7 @@ use crate::support::Result;
 impl Loader<'_> {
     pub(super) fn machine(&mut self) -> Result<()> {
         const CLAUSES: &str = "triples layout pointer elf_machine comment function_alignment loop_alignment prefers_pic \
-            only_internal_is_local imported track";
+            only_internal_is_local imported quotes_register_names track";
         let name = self.long_name()?;
         self.target.name = self.text(name).to_owned();
         self.block(|loader, keyword| {
@@ -27,6 +27,7 @@ impl Loader<'_> {
                 "prefers_pic" => loader.target.prefers_pic = true,
                 "only_internal_is_local" => loader.target.only_internal_is_local = true,
                 "imported" => loader.target.is_imported = true,
+                "quotes_register_names" => loader.target.quotes_register_names = true,
                 "track" => {
                     let lanes = loader.words.intern("lanes");
                     loader.expect(lanes)?;

@@ -138,7 +138,7 @@ impl Default for Words {
         words[Word::BLOCK].kind = Some(Kind::Block);
         words[Word::SYMBOL].kind = Some(Kind::Symbol);
         words[Word::FRAME].kind = Some(Kind::Frame);
-        words.entry("any").kind = Some(Kind::Any);
+        words.entry("anything").kind = Some(Kind::Any);
         words[Word::NONE].register = Some(PhysReg::NONE);
         words
     }

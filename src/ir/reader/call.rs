@@ -12,6 +12,8 @@ use crate::ir::{
 use crate::support::{Result, Slice};
 use smallvec::SmallVec;
 
+const MOST_OTHER_INTRINSICS: usize = 1024;
+
 #[derive(Clone, Copy)]
 enum Callee {
     Value(Value),
@@ -107,16 +109,21 @@ impl Parser<'_> {
         {
             self.input = after;
             let entry = self.module.tables.intrinsics.get(&*name).copied().or_else(|| intrinsic_table::find(&name));
-            let other = || {
-                let index = self.module.other_intrinsics.iter().position(|known| *known.as_bytes() == *name)?;
-                index.try_into().ok().map(Callee::OtherIntrinsic)
-            };
-            return entry.map(Callee::Intrinsic).or_else(other).ok_or_else(|| {
-                let error = self.input.token_error(at, "is not an intrinsic that lowr knows");
-                error.suggesting(&shown(&name), intrinsic_table::names())
-            });
+            return entry.map_or_else(|| self.other_intrinsic(&name, at), |entry| Ok(Callee::Intrinsic(entry)));
         }
         self.value(Type::Ptr(0)).map(Callee::Value)
+    }
+
+    fn other_intrinsic(&mut self, name: &[u8], at: usize) -> Result<Callee> {
+        let (name, known) = (String::from_utf8_lossy(name), &mut self.body.other_intrinsics);
+        let index = known.iter().position(|known| **known == name).unwrap_or(known.len());
+        if index == MOST_OTHER_INTRINSICS {
+            return Err(self.input.error_at(at, "a function may call at most 1024 different intrinsics of a target"));
+        }
+        if index == known.len() {
+            known.push(name.into());
+        }
+        Ok(Callee::OtherIntrinsic(index as u16))
     }
 
     fn inline_asm(&mut self) -> Result<AsmId> {

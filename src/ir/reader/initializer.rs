@@ -113,7 +113,7 @@ impl Parser<'_> {
                 let (Type::Int(_) | Type::Ptr(_), bits @ ..=64) = (ty, self.module.layout.bits(ty)) else {
                     return None;
                 };
-                match self.sum(value)? {
+                match self.sum(value, bits)? {
                     Sum { plus: None, minus: None, addend } => {
                         self.write_words(&[truncate(addend as u64, bits)], ty, offset, writer);
                     }
@@ -161,8 +161,8 @@ impl Parser<'_> {
         Some(())
     }
 
-    /// The value of an integer or pointer constant, modulo its width.
-    fn sum(&self, value: Value) -> Option<Sum> {
+    /// The value of an integer or pointer constant, of which the lowest `needed` bits are right.
+    fn sum(&self, value: Value, needed: u32) -> Option<Sum> {
         let bits = |ty| self.module.layout.bits(ty);
         let Some(Pending::Hoisted(index)) = Pending::of(value) else {
             return match self.known(value)? {
@@ -178,16 +178,16 @@ impl Parser<'_> {
         };
         let expression = &self.scratch.hoisted[index];
         match (expression.op, &self.body.operands[expression.operands.range()]) {
-            (Op::Binary(BinaryOp::Add), &[a, b]) => self.sum(a)?.add(self.sum(b)?),
-            (Op::Binary(BinaryOp::Sub), &[a, b]) => self.sum(a)?.add(self.sum(b)?.negated()),
-            (Op::Gep { offset, .. }, &[base]) => self.sum(base)?.add(Sum { addend: offset, ..Sum::default() }),
+            (Op::Binary(BinaryOp::Add), &[a, b]) => self.sum(a, needed)?.add(self.sum(b, needed)?),
+            (Op::Binary(BinaryOp::Sub), &[a, b]) => self.sum(a, needed)?.add(self.sum(b, needed)?.negated()),
+            (Op::Gep { offset, .. }, &[base]) => self.sum(base, needed)?.add(Sum { addend: offset, ..Sum::default() }),
             (Op::Cast(CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr), &[from]) => {
                 let from_type = match Pending::of(from) {
                     Some(Pending::Hoisted(index)) => self.scratch.hoisted[index].ty,
                     _ => self.body.type_of(from),
                 };
                 // A sum that has wrapped cannot be widened.
-                self.sum(from).filter(|_| bits(from_type) >= bits(expression.ty))
+                self.sum(from, needed).filter(|_| bits(from_type) >= bits(expression.ty).min(needed))
             }
             _ => None,
         }

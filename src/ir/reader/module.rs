@@ -175,8 +175,6 @@ impl ModuleReader {
                     special.push(entity.span);
                 } else if let Some(entry) = intrinsic_table::find(&name.text) {
                     self.module.tables.intrinsics.insert(name.text.into(), entry);
-                } else {
-                    self.module.other_intrinsics.push(String::from_utf8_lossy(&name.text).into());
                 }
                 continue;
             }

@@ -34,12 +34,6 @@ pub(super) struct Document {
 
 /// The documents that hold more than comments.
 pub(super) fn documents(text: &str) -> Result<Vec<Document>> {
-    if !text.contains('\n')
-        && let Some(at) = text.trim_end().find('\r')
-    {
-        let error = super::unsupported("lines that end in a carriage return alone", Span::new(at, at));
-        return Err(error.with_help("save the file with LF or CRLF line ends"));
-    }
     let mut documents = vec![Document { span: Span::new(0, text.len()), is_literal: false }];
     for (at, line) in lines(text, Span::new(0, text.len())) {
         let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));

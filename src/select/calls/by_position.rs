@@ -42,7 +42,12 @@ impl Builder<'_> {
         let own = floats.get(plan.homes.len()).filter(|_| is_float && leads && !passed.is_variadic);
         let alignment = self.natural_alignment(passed.ty).max(slot);
         let is_carried = plan.used.stack.next_multiple_of(alignment.into()) < self.home_area(convention);
-        let route = if is_float && own.is_none() && is_carried { Route::AsInteger } else { Route::AsItIs };
+        let is_narrow = passed.ty.is_scalar_int() && passed.ty.bits() < self.pointer.bits();
+        let route = match is_float && own.is_none() && is_carried {
+            true => Route::AsInteger,
+            false if passed.is_as_in_memory && is_narrow && self.is_big_endian() => Route::AtTop,
+            false => Route::AsItIs,
+        };
         plan.routes.push(route);
         let mut parts = SmallVec::new();
         self.register_types(carrier(lists, self.travelling(passed, route).ty), &mut parts);

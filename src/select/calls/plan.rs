@@ -17,11 +17,13 @@ pub(in crate::select) struct Passed {
     pub copy: Option<(u64, u32)>,
     /// It stands for the `...` of a signature.
     pub is_variadic: bool,
+    /// See `Passing::INREG_AS_IN_MEMORY`.
+    pub is_as_in_memory: bool,
 }
 
 impl Passed {
     pub fn plain(ty: Ty) -> Passed {
-        Passed { ty, extension: Op::AnyExt, copy: None, is_variadic: false }
+        Passed { ty, extension: Op::AnyExt, copy: None, is_variadic: false, is_as_in_memory: false }
     }
 }
 
@@ -38,6 +40,10 @@ pub(super) enum Route {
     Stacked(u8),
     /// Each lane of a vector travels as a scalar would.
     Lanes,
+    /// A vector travels as one integer with its bits, whose parts are placed one by one.
+    Packed,
+    /// A narrow integer travels in the top bits of a word.
+    AtTop,
 }
 
 /// The registers and stack bytes that a signature's arguments take.
@@ -92,6 +98,11 @@ pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
     }
     let listed = lists.iter().flat_map(|list| &list.types).copied();
     listed.filter(|wide| ty.is_scalar_int() && wide.is_scalar_int() && wide.bits() >= ty.bits()).min().unwrap_or(ty)
+}
+
+fn is_packable(ty: Ty) -> bool {
+    let has_narrow_lanes = ty.is_vector() && !ty.is_float() && matches!(ty.element_bits(), 8 | 16 | 32);
+    has_narrow_lanes && ty.bits() >= 32 && ty.bits().is_power_of_two()
 }
 
 pub(super) fn registers_for(lists: &[RegisterList], ty: Ty) -> &[PhysReg] {
@@ -152,7 +163,7 @@ impl Builder<'_> {
         }
         let mut parts = SmallVec::new();
         self.register_types(carrier(lists, ty), &mut parts);
-        for number in parts.chunks(if ty.is_vector() { 1 } else { parts.len() }) {
+        for number in parts.chunks(if passed.ty.is_vector() { 1 } else { parts.len() }) {
             let part = carrier(lists, number[0]);
             let registers = registers_for(lists, part);
             if number.len() == 2 && passed.is_variadic && convention.passing.contains(Passing::VARIADIC_PAIRS_ALIGNED) {
@@ -177,8 +188,16 @@ impl Builder<'_> {
             self.refuse(ty, format!("with these target features, {ty} is passed in registers that lowr does not have"));
         }
         if plan.routes.last() == Some(&Route::Lanes) {
-            let count = plan.routes.len();
-            (0..ty.lanes()).for_each(|_| self.place_one(plan, convention, lists, Passed::plain(ty.element())));
+            // The parts of a wide integer lane do not stay together, as those of a scalar would.
+            let (count, mut parts) = (plan.routes.len(), SmallVec::new());
+            if ty.is_float() {
+                parts.push(ty.element())
+            } else {
+                self.register_types(ty.element(), &mut parts)
+            }
+            for _ in 0..ty.lanes() {
+                parts.iter().for_each(|&part| self.place_one(plan, convention, lists, Passed::plain(part)));
+            }
             plan.routes.truncate(count);
             return true;
         }
@@ -267,6 +286,7 @@ impl Builder<'_> {
                 || passes(Passing::SPARE_FLOATS_AS_INTEGERS) && has_no_register());
         match is_integer {
             true => Route::AsInteger,
+            false if passes(Passing::PACKED_VECTORS) && is_packable(ty) => Route::Packed,
             false if !ty.is_scalar_int() && !self.is_legal(ty) => {
                 self.route_unheld(lists, used, ty).unwrap_or(Route::AsItIs)
             }
@@ -280,7 +300,8 @@ impl Builder<'_> {
             Route::AsItIs | Route::Stacked(_) | Route::Lanes => passed,
             Route::Boxed(ty) => Passed::plain(ty),
             Route::AsInteger => Passed::plain(passed.ty.as_int()),
-            Route::ByAddress => Passed::plain(self.pointer),
+            Route::Packed => Passed::plain(Ty::int(passed.ty.bits())),
+            Route::ByAddress | Route::AtTop => Passed::plain(self.pointer),
         }
     }
 
@@ -340,7 +361,11 @@ impl Builder<'_> {
         let value = match route {
             _ if self.travels_whole(lists, passed, route) => return out.push(value),
             Route::AsItIs => value,
-            Route::AsInteger => self.convert(Op::Bitcast, passed.ty.as_int(), value),
+            Route::AsInteger | Route::Packed => self.convert(Op::Bitcast, self.travelling(passed, route).ty, value),
+            Route::AtTop => {
+                let word = self.convert(Op::AnyExt, self.pointer, value);
+                self.immediate(Op::Shl, word, (self.pointer.bits() - passed.ty.bits()).into())
+            }
             Route::ByAddress => self.copy_to_temporary(passed, value),
             Route::Boxed(ty) => self.put_in_box(ty, value),
             Route::Stacked(earlier) => return self.hooks.push_result(self, value, earlier),
@@ -408,7 +433,11 @@ impl Builder<'_> {
     /// The value of `passed`, from what travelled in its place.
     pub(super) fn arrive(&mut self, passed: Passed, route: Route, travelled: Value) -> Value {
         match route {
-            Route::AsInteger => self.convert(Op::Bitcast, passed.ty, travelled),
+            Route::AsInteger | Route::Packed => self.convert(Op::Bitcast, passed.ty, travelled),
+            Route::AtTop => {
+                let word = self.immediate(Op::LShr, travelled, (self.pointer.bits() - passed.ty.bits()).into());
+                self.convert(Op::Trunc, passed.ty, word)
+            }
             Route::ByAddress if passed.copy.is_none() => {
                 self.load(passed.ty, self.location(travelled, self.pointer.bytes()))
             }

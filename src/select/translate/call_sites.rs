@@ -14,8 +14,10 @@ const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags:
 impl Translator<'_> {
     /// How each leaf of a parameter is passed.
     pub(super) fn passed(&mut self, parameter: &Parameter) -> SmallVec<[Passed; 2]> {
-        let is_inreg = parameter.flags.contains(ParameterFlags::INREG) && !self.builder.passes(Passing::INREG_AS_USUAL);
-        if is_inreg || parameter.flags.contains(ParameterFlags::NEST) {
+        let is_inreg = parameter.flags.contains(ParameterFlags::INREG);
+        let is_as_in_memory = is_inreg && self.builder.passes(Passing::INREG_AS_IN_MEMORY);
+        let is_unknown = is_inreg && !is_as_in_memory && !self.builder.passes(Passing::INREG_AS_USUAL);
+        if is_unknown || parameter.flags.contains(ParameterFlags::NEST) {
             self.builder.refuse(Ty::VOID, "the attributes `nest` and `inreg` are not supported".into());
         }
         let extension = match parameter.flags {
@@ -26,7 +28,7 @@ impl Translator<'_> {
         let alignment = parameter.align.map_or(1, |align| align.bytes().min(1 << 30) as u32);
         let copy =
             parameter.flags.contains(ParameterFlags::BYVAL).then(|| (self.types.size(parameter.pointee), alignment));
-        let passed = |ty| Passed { extension, copy, ..Passed::plain(ty) };
+        let passed = |ty| Passed { extension, copy, is_as_in_memory, ..Passed::plain(ty) };
         match self.ty(parameter.ty) {
             Ty::VOID => self.leaves_of(parameter.ty).into_iter().map(|(ty, _)| passed(ty)).collect(),
             ty => SmallVec::from_buf_and_len([passed(ty); 2], 1),

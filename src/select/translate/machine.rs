@@ -10,7 +10,7 @@ use crate::select::graph::{Detail, Operation, Value};
 impl Translator<'_> {
     pub(super) fn other_intrinsic(&mut self, index: u16, result: Type, arguments: &[Value]) -> Value {
         let (wanted, builder) = (self.leaves_of(result), &mut self.builder);
-        let name = &*builder.env.module.other_intrinsics[usize::from(index)];
+        let name = &*self.body.other_intrinsics[usize::from(index)];
         let found = builder.hooks.intrinsic(builder, name, arguments).or_else(|| {
             let value = builder.try_described(name, arguments)?;
             Some(Values::from_iter((builder[value].ty != Ty::VOID).then_some(value)))

@@ -80,10 +80,10 @@ impl Kinds {
             return known.clone();
         }
         let mut name = operand.name().to_owned();
-        while matches!(&*name, "any" | "block" | "symbol" | "frame") || !draft.kinds.insert(name.clone()) {
+        while matches!(&*name, "anything" | "block" | "symbol" | "frame") || !draft.kinds.insert(name.clone()) {
             name.push('_');
         }
-        self.0.insert(operand.name().to_owned(), Kind::plain("any".into(), false));
+        self.0.insert(operand.name().to_owned(), Kind::plain("anything".into(), false));
         let bits = value_type(operand.field("Type")).filter(|ty| ty.is_scalar_int()).map(|ty| ty.bits().min(64));
         let is_pointer = operand.field("Type").name() == "iPTR";
         let kind = match bits.or(is_pointer.then_some(64)) {
@@ -93,7 +93,7 @@ impl Kinds {
                 predicate(operand).into_iter().for_each(|why| draft.lose(operand.name(), why, ""));
                 Kind::plain(name, false)
             }
-            None => Kind::plain("any".into(), false),
+            None => Kind::plain("anything".into(), false),
         };
         self.0.insert(operand.name().to_owned(), kind.clone());
         kind
@@ -105,14 +105,14 @@ impl Kinds {
         let parts = leaves(operand, "", MOST_NESTING);
         let kinds: Vec<_> = parts.iter().map(|&(part, _)| self.of(part, draft)).collect();
         let is_address = !is_loose
-            && matches!(&kinds[..], [base, offset] if base.is_register && !offset.is_register && offset.name != "any");
+            && matches!(&kinds[..], [base, offset] if base.is_register && !offset.is_register && offset.name != "anything");
         let field = |at: usize| match parts[at].1 {
             _ if is_address => ["base", "offset"][at].to_owned(),
             own if own.is_empty() || parts[..at].iter().any(|earlier| earlier.1 == own) => format!("part{at}"),
             own => variable_name(own),
         };
         let fields: Vec<_> = (0..parts.len()).map(field).collect();
-        let kind_names = kinds.iter().map(|kind| if is_loose { "any" } else { &kind.name });
+        let kind_names = kinds.iter().map(|kind| if is_loose { "anything" } else { &kind.name });
         let declared: Vec<_> = fields.iter().zip(kind_names).map(|(field, kind)| format!("{field}: {kind}")).collect();
         let (address, syntax) = (if is_address { "address; " } else { "" }, fields.join("}, {"));
         let text = format!("operand {name}({}) {{ {address}syntax \"{{{syntax}}}\" }}", declared.join(", "));
@@ -135,7 +135,7 @@ impl<'a> Operands<'a> {
             if record.field("Type").name() == "OtherVT" && kind.fields.is_empty() && instruction.has("isBranch") {
                 kind.name = "block".into();
             } else if is_def && !kind.is_register && kind.fields.is_empty() {
-                kind.name = "any".into();
+                kind.name = "anything".into();
             }
             let fields = argument.arguments().into_iter().enumerate().filter(|&(field, _)| field < kind.fields.len());
             operands.names.extend(fields.map(|(field, (_, alias))| (alias, (at, Some(field)))));

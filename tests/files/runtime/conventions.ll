@@ -8,8 +8,8 @@
 
 ; RUN(LIMITS): echo '__attribute__((preserve_none)) void g(void *, void *); void f(int n) { _Alignas(64) char a[9], b[n]; g(a, b); }' | not lowr cc -O2 -xc -c -
 ; LIMITS: error: this call does not preserve $rbx, which an over-aligned frame of variable size needs
-; RUN(LIMITS): echo '__attribute__((preserve_none)) void f(void *l, ...) { __builtin_va_start(*(__builtin_va_list *)l, l); }' | not lowr cc -xc -c -
-; LIMITS: error: a `preserve_nonecc` function cannot be variadic
+; RUN(VARIADIC): echo '__attribute__((preserve_none)) void f(void *l, ...) { __builtin_va_start(*(__builtin_va_list *)l, l); }' | not lowr cc -xc -c -
+; VARIADIC: error: a `preserve_nonecc` function cannot be variadic
 
 ; RUN: lowr -mtriple=x86_64 -frame-pointer=all %s -o -
 ; RUN(REFUSED): not lowr -mtriple=riscv64 %s

@@ -72,9 +72,7 @@ impl Selector<'_> {
 
     fn calls(&self, name: &str) -> bool {
         self.body.instructions.iter().any(|instruction| match instruction.op {
-            ir::Op::Intrinsic(ir::Intrinsic::Other(at), _) => {
-                *self.env.module.other_intrinsics[usize::from(at)] == *name
-            }
+            ir::Op::Intrinsic(ir::Intrinsic::Other(at), _) => *self.body.other_intrinsics[usize::from(at)] == *name,
             _ => false,
         })
     }

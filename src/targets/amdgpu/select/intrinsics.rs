@@ -23,7 +23,7 @@ impl Selector<'_> {
         let (ty, operands) = (self.body.instructions[id].ty, self.body.operands(id));
         let bits = operands.first().map_or(0, |&first| self.bits(self.body.type_of(first)));
         match intrinsic {
-            Other(at) => self.machine_intrinsic(id, &self.env.module.other_intrinsics[usize::from(at)]),
+            Other(at) => self.machine_intrinsic(id, &self.body.other_intrinsics[usize::from(at)]),
             Math(function) => self.math(id, function),
             LifetimeStart | LifetimeEnd | Prefetch => Ok(Words::new()),
             Expect | Identity => self.value(operands[0]),

@@ -60,7 +60,7 @@ impl Selector<'_> {
             ir::Op::Load(access) => access.ordering > Ordering::Monotonic,
             ir::Op::AtomicRmw(..) | ir::Op::CmpXchg { .. } | ir::Op::Fence(..) => true,
             ir::Op::Intrinsic(Intrinsic::Other(at), _) => {
-                self.env.module.other_intrinsics[usize::from(at)].ends_with("barrier")
+                self.body.other_intrinsics[usize::from(at)].ends_with("barrier")
             }
             ir::Op::Intrinsic(..) => !self.body.operands(id).is_empty() && is_global(0),
             _ => false,

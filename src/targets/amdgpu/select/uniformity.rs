@@ -62,7 +62,7 @@ impl<'a> Uniformity<'a> {
             Op::AtomicRmw(..) | Op::CmpXchg { .. } => return true,
             Op::Load(_) if self.body.type_of(operands[0]) == Type::Ptr(super::memory::PRIVATE) => return true,
             Op::Intrinsic(Intrinsic::Other(index), _) => {
-                let name = &self.module.other_intrinsics[usize::from(index)];
+                let name = &self.body.other_intrinsics[usize::from(index)];
                 if name.contains(".workitem.") || name.contains(".buffer.") {
                     return true;
                 }
