@@ -121,7 +121,7 @@ impl Suite {
             let (bytes, _) = run(self.tool("llvm-readelf-22").args(["-x.text", "-x.note", &format!("{name}.o")]));
             let symbols = self.kernels.iter().map(|kernel| format!("--disassemble-symbols={}.kd", kernel.name));
             let (descriptors, _) =
-                run(self.tool("llvm-objdump-22").args(["--mcpu=gfx1100", &format!("{name}.so")]).args(symbols));
+                run(self.tool("llvm-objdump-22").args(["-D", "--mcpu=gfx1100", &format!("{name}.so")]).args(symbols));
             let header = header.lines().filter(|line| line.contains("ABI") || line.contains("Flags"));
             let descriptors = descriptors.lines().filter(|line| line.contains(".amdhsa_"));
             header.chain(descriptors).chain(bytes.lines()).map(String::from).collect::<Vec<_>>()

@@ -16,8 +16,10 @@ fn rust_files(path: &Path) -> Vec<PathBuf> {
 }
 
 fn is_unit_test(file: &Path) -> bool {
-    let declaration = format!("#[cfg(test)]\nmod {};", file.file_stem().unwrap().display());
-    fs::read_to_string(file.with_file_name("mod.rs")).is_ok_and(|parent| parent.contains(&declaration))
+    file.ancestors().filter_map(|module| Some((module, module.file_stem()?))).any(|(module, name)| {
+        let declaration = format!("#[cfg(test)]\nmod {};", name.display());
+        fs::read_to_string(module.with_file_name("mod.rs")).is_ok_and(|parent| parent.contains(&declaration))
+    })
 }
 
 /// The first part of each path that starts at the crate's root, those in `crate::{a, b::c}` too.

@@ -363,7 +363,10 @@ fn one_lane(
         Op::Extract => Err(Gap::Poison),
         Op::Insert if c >= count.into() => Err(Gap::Poison),
         Op::Insert => Ok(if c == at.into() { b } else { lane(a, ty, at) }),
-        Op::Shuffle => Ok(of_both(c.checked_shr(4 * at).unwrap_or(0) as u32 & 15)),
+        Op::Shuffle => match c.checked_shr(4 * at).unwrap_or(0) as u32 & 15 {
+            index if index < 2 * count => Ok(of_both(index)),
+            _ => Err(Gap::Poison),
+        },
         Op::SlideDown => pick(b.saturating_add(at.into())),
         Op::LookUp => pick(lane(b, ty, at)),
         Op::ZipLow => Ok(zipped(0)),

@@ -45,7 +45,7 @@ bitflags::bitflags! {
         const ONE_SLOT_EACH = 1 << 5;
         /// A narrow `inreg` integer holds the last bytes of a structure, and lies in its word as they would in memory.
         const INREG_AS_IN_MEMORY = 1 << 6;
-        /// A vector of narrow integers that fills whole registers travels as the integers with its bits.
+        /// A vector of narrow lanes that fills whole registers travels as the integers with its bits.
         const PACKED_VECTORS = 1 << 7;
     }
 }
@@ -92,4 +92,11 @@ pub(crate) struct FrameRules {
     pub exception_registers: Vec<PhysReg>,
     /// Holds no argument, so that the prologue can keep in it how far to probe the stack.
     pub probe_limit: PhysReg,
+}
+
+impl FrameRules {
+    /// Whether a call leaves the return address in a register. A machine that has only kernels makes no calls.
+    pub fn has_link_register(&self) -> bool {
+        !self.return_address_is_pushed && self.return_address != PhysReg::NONE
+    }
 }

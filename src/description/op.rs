@@ -169,7 +169,7 @@ impl Op {
     pub fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | FAdd | FMul | FMinNum | FMaxNum)
-            || matches!(self, SMin | SMax | UMin | UMax | UAddSat | SAddSat)
+            || matches!(self, SMin | SMax | UMin | UMax | UAddSat | SAddSat | MulLowHalves | UAverage)
     }
 
     /// How many arguments it takes in a description.

@@ -12,7 +12,7 @@ const PRELUDE: &str = r#"#include <stdarg.h>
 #include <string.h>
 #ifdef __hexagon__
 /* clang's `va_arg` looks for anything more aligned in another place than its own callers put it. */
-typedef float floats __attribute__((vector_size(16), aligned(4)));
+typedef float floats __attribute__((vector_size(16), aligned(8)));
 typedef int ints __attribute__((vector_size(16), aligned(8)));
 #define MOST_ALIGNED 8
 #else

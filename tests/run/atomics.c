@@ -1,4 +1,5 @@
 /* Atomic operations of every width and ordering, alone and between threads. */
+/* Hosted, clang would take a cross compiler's `stdatomic.h`, which it cannot read. */
 // CFLAGS: -ffreestanding
 #include "check.h"
 #include <pthread.h>
@@ -45,4 +46,5 @@ int main(void) {
   pthread_t other;
   pthread_create(&other, NULL, work, NULL), work(NULL), pthread_join(other, NULL);
   SHOW(added), SHOW(exchanged), SHOW(real), SHOW(guarded);
+  return 0;
 }

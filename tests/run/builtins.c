@@ -9,10 +9,11 @@
   FOR_PAIRS(T, "order", mix(__builtin_elementwise_min(a, b)); mix(__builtin_elementwise_max(a, b));              \
             mix(a < b ? -1 : a > b); mix(a < 0 ? (T)-a : a))
 
+/* For Hexagon clang, which builds the reference, does not reduce the amount of a rotation. */
 #define BITS(n)                                                                                                  \
   FOR_PAIRS(uint##n##_t, "count", mix(__builtin_popcountg(a)); mix(__builtin_clzg(a, n)); mix(__builtin_ctzg(a, n)); \
             if (b) mix(__builtin_clzg(b) + 100 * __builtin_ctzg(b)))                                             \
-  FOR_PAIRS(uint##n##_t, "rotate", mix(__builtin_rotateleft##n(a, b)); mix(__builtin_rotateright##n(a, b));      \
+  FOR_PAIRS(uint##n##_t, "rotate", mix(__builtin_rotateleft##n(a, b % n)); mix(__builtin_rotateright##n(a, b % n)); \
             mix(__builtin_rotateleft##n(a, 3)); mix((uint##n##_t)(a << 5 | b >> (n - 5))); mix(__builtin_bitreverse##n(a)))
 
 static NOINLINE void arithmetic(void) {

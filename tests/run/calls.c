@@ -6,7 +6,9 @@
 /* clang, which builds the reference, cannot do it for MIPS. */
 #ifdef __mips__
 #define MUSTTAIL
+#define DEPTH 3001
 #else
+#define DEPTH 3000001
 #define MUSTTAIL __attribute__((musttail))
 #endif
 
@@ -75,7 +77,7 @@ int main(void) {
   say("%g %g\n", walk_twice(0.5, "idlmL", 1, 2.5, 3LL << 33, m, l), walk_twice(1, ""));
   say("%g\n", walk_twice(0, "ddddddddddiiiiiiim", 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 1, 2, 3, 4, 5, 6, 7, m));
   SHOW(rotate(OPAQUE(21), 1, 2, 3, 4, 5, 6, 7, 8, 9.5, 20.5f));
-  SHOW(is_even(OPAQUE(3000001), 0)), SHOW(swapped(OPAQUE(&is_odd), 5, 8)), SHOW(narrow(OPAQUE(-3), 65000, 1));
+  SHOW(is_even(OPAQUE(DEPTH), 0)), SHOW(swapped(OPAQUE(&is_odd), 5, 8)), SHOW(narrow(OPAQUE(-3), 65000, 1));
   int numbers[] = {3, 9, -1, 4};
   qsort(numbers, COUNT(numbers), sizeof *numbers, descending);
   SHOW(numbers[0]), SHOW(numbers[3]), SHOW(div(OPAQUE(17), 5).rem);

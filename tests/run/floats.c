@@ -17,10 +17,12 @@ static volatile double values[] = {0.0, -0.0, 0.5, -0.5, 1, 1.5, 2.5, -2.5, 0.1,
 #define M mix_double
 #define TO(I, low, high) if (a > low && a < high) mix((I)a)
 
-/* clang, which builds the reference, crashes on these for MIPS. */
+/* For MIPS clang, which builds the reference, crashes on these. There `NAN` signals, so `fmin` may return it or not. */
 #ifdef __mips__
 #define EXTREMES(a, b)
+#define SIGNALS(a) isnan(a)
 #else
+#define SIGNALS(a) 0
 #define EXTREMES(a, b) M(__builtin_elementwise_minimum(a, b)); M(__builtin_elementwise_maximum(a, b))
 #endif
 
@@ -41,7 +43,7 @@ static volatile double values[] = {0.0, -0.0, 0.5, -0.5, 1, 1.5, 2.5, -2.5, 0.1,
                if (fabs(a) < 1e9) { mix(lround##f(a)); mix(llround##f(a)); mix(lrint##f(a)); mix(llrint##f(a)); }) \
     FOR_FLOATS(T, "exact", M(sqrt##f(a)); M(fabs##f(a)); M(copysign##f(a, b)); M(fma##f(a, b, 1));               \
                M(ldexp##f(a, j)); EXTREMES(a, b);                                                 \
-               if (a || b) { M(fmin##f(a, b)); M(fmax##f(a, b)); })                                              \
+               if ((a || b) && !SIGNALS(a) && !SIGNALS(b)) { M(fmin##f(a, b)); M(fmax##f(a, b)); })              \
     FOR_FLOATS(T, "parts", int e; T whole; M(__builtin_frexp##f(a, &e)); if (isfinite(a)) mix(e);                \
                M(__builtin_modf##f(a, &whole)); M(whole))                                                        \
     FOR_FLOATS(T, "library", M(sin##f(a)); M(cos##f(a)); M(tan##f(a)); M(exp##f(a)); M(exp2##f(a)); M(log##f(a)); \

@@ -8,7 +8,7 @@ use super::machine::Stop;
 use super::state::{Checkable, Effects, State};
 use super::{TargetReport, cite, fault};
 use crate::check::arithmetic::{float, from_lanes, lane, ones, signed};
-use crate::description::{Cond, Description, ExprKind, Features, Kind, Op, RuleId, Ty};
+use crate::description::{Cond, Description, ExprId, ExprKind, Features, Kind, Op, Question, RuleId, Ty};
 use crate::support::{BitSet, Diagnostic};
 
 /// How many inputs a rule gets, and how many more for each rule of its composite operands.
@@ -127,7 +127,8 @@ fn compare(state: &mut State, sample: &Sample) -> Result<Verdict, Stop> {
         let (expected, found) = (show_effects(&effects), show_effects(&state.effects));
         return Ok(Verdict::Differs(format!("the pattern {expected}, but the recipe {found}")));
     }
-    let Some(found) = result else { return Ok(Verdict::Same) };
+    let is_unused = target[sample.rule].recipe.guard.is_some_and(|guard| requires_unused(target, guard));
+    let Some(found) = result.filter(|_| !is_unused) else { return Ok(Verdict::Same) };
     let held = ones(held_bits(target, ty, sample.features));
     let extended = |value| signed(value, ty.bits()) as u128 & held;
     let promised = held & !extended(expected ^ other) & !lanes_of_nans(ty, expected, found);
@@ -139,6 +140,14 @@ fn compare(state: &mut State, sample: &Sample) -> Result<Verdict, Stop> {
             found & held
         )),
     })
+}
+
+/// Whether a guard holds only if nothing reads the rule's result.
+fn requires_unused(target: &Description, guard: ExprId) -> bool {
+    match target.exprs.nodes[guard].kind {
+        ExprKind::Op(Op::And) => target.exprs.arguments(guard).iter().any(|&part| requires_unused(target, part)),
+        kind => kind == ExprKind::Question(Question::Unused),
+    }
 }
 
 /// Any NaN will do for another.

@@ -70,8 +70,7 @@ pub(super) fn preserved(target: &Description, function: &Function) -> impl Itera
 pub(super) fn add_promises(pair: &Pair, effect: &mut Effect, mut entry_value: impl FnMut(PhysReg) -> Term) {
     let (target, function) = (pair.machine.target, pair.sides[BEFORE].function);
     let link = effect.operands.iter().take_while(|own| own.0 == PhysReg::NONE).count() - 1;
-    let has_link_register = !target.frame.return_address_is_pushed && target.frame.return_address != PhysReg::NONE;
-    if has_link_register && effect.operands[link].1 == Term::NONE {
+    if target.frame.has_link_register() && effect.operands[link].1 == Term::NONE {
         effect.operands[link].1 = entry_value(target.frame.return_address);
     }
     for register in preserved(target, function) {

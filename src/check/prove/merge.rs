@@ -268,6 +268,11 @@ impl Merged {
                         *meaning = found;
                         true
                     }
+                    // The set must lie within what each cell of the function before allows.
+                    Some(meaning) if is_loose && !is_after && terms.refines(*meaning, found) => {
+                        *meaning = found;
+                        true
+                    }
                     Some(meaning) if !is_after => terms.refines(found, *meaning),
                     Some(meaning) if is_loose => terms.refines(*meaning, found),
                     Some(meaning) => *meaning == found && !terms.is_loose(found),

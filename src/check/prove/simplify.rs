@@ -82,6 +82,15 @@ impl Terms {
                 self.slices.insert(key, slice);
                 slice
             }
+            // The middle of a wide sum is the top of a narrow one.
+            _ if self.can_narrow(term) && node.bits <= 64 && low + bits < node.bits.into() => {
+                match self.extract(term, 0, low + bits) {
+                    narrow if self.node(narrow).kind == Kind::Extract => {
+                        self.make(Kind::Extract, bits, low, [term, NONE, NONE])
+                    }
+                    narrow => self.extract(narrow, low, bits),
+                }
+            }
             _ => self.make(Kind::Extract, bits, low, [term, NONE, NONE]),
         }
     }
@@ -435,6 +444,7 @@ impl Terms {
                 self.apply(Op::FunnelL, types, [a, b, left])
             }
             Op::Bitcast if self.bits(a) == bits => a,
+            Op::FCopySign if self.are_one(a, b) => a,
             Op::ZExt | Op::Trunc if !ty.is_vector() => self.zero_extend(a, bits),
             Op::SExt if is_word && self.bits(a) == 1 => {
                 let one = self.zero_extend(a, bits);

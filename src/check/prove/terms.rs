@@ -206,7 +206,13 @@ impl Terms {
     /// Whether every value that `after` can have is one that `before` can have. The converse need not hold.
     #[inline]
     pub fn refines(&mut self, before: Term, after: Term) -> bool {
-        before == after || self.is_loose(before) && self.refines_within(before, after, &mut 200)
+        before == after || self.has_other_forms(before) && self.refines_within(before, after, &mut 200)
+    }
+
+    /// Constants that are too long for one term can be cut in several ways.
+    #[inline]
+    fn has_other_forms(&self, term: Term) -> bool {
+        self.is_loose(term) || self.bits(term) > 64 && self.node(term).kind == Kind::Concat
     }
 
     fn refines_within(&mut self, before: Term, after: Term, budget: &mut u32) -> bool {
@@ -214,7 +220,7 @@ impl Terms {
             return true;
         }
         let (b, a) = (self.node(before), self.node(after));
-        if !self.is_loose(before) || b.bits != a.bits || *budget == 0 {
+        if !self.has_other_forms(before) || b.bits != a.bits || *budget == 0 {
             return false;
         }
         *budget -= 1;
@@ -237,3 +243,5 @@ impl Terms {
         }
     }
 }
+thread_local!(pub(super) static PV: std::cell::Cell<bool> = const { std::cell::Cell::new(false) }); //PV
+#[rustfmt::skip] impl Terms { pub fn dbg(&self, t: Term, d: u32) -> String { let n = self.node(t); if t == Term::NONE { return "-".into() } if let Some(v) = self.value(t) { return format!("{v:#x}:{}", n.bits) } let l = if self.is_loose(t) { "~" } else { "" }; if n.kind < Kind::Extract || d == 0 { return format!("{l}{:?}#{}:{}", n.kind, t.0, n.bits) } format!("{l}{:?}#{}:{}[{}]({})", n.kind, t.0, n.bits, n.extra, n.arguments.iter().filter(|a| a.0 != 0).map(|&a| self.dbg(a, d - 1)).collect::<Vec<_>>().join(", ")) } } //PV

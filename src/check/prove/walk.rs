@@ -24,6 +24,8 @@ pub(super) struct Strategy {
     pub alignment: Alignment,
     /// Whether to ask memory operands if two accesses are apart.
     pub believes_objects: bool,
+    /// Whether to forget at joins which constant a register holds. Constants coincide, which misleads the alignment.
+    pub forgets_constants: bool,
 }
 
 /// A state on its way to a node.
@@ -72,6 +74,7 @@ pub(super) struct Walk<'a> {
     lowest_refined: Option<u32>,
     /// The edges on which the function after does not move.
     idle: Vec<(u32, u32)>,
+    forgets_constants: bool,
 }
 
 pub(super) fn prove<'a>(pair: &'a Pair<'a>, terms: &'a mut Terms, strategy: Strategy) -> Result<(), Failure> {
@@ -89,6 +92,7 @@ pub(super) fn prove<'a>(pair: &'a Pair<'a>, terms: &'a mut Terms, strategy: Stra
         touched: Vec::new(),
         lowest_refined: None,
         idle: Vec::new(),
+        forgets_constants: strategy.forgets_constants,
     };
     walk.enter();
     let entry = Position::start_of(pair.programs[AFTER], Program::ENTRY);
@@ -210,7 +214,11 @@ impl<'a> Walk<'a> {
     fn visit(&mut self, at: u32, order: u32) -> Result<(), Failure> {
         let Node { block, position, is_transit, .. } = self.nodes[at as usize];
         self.with_live(block, position, |walk, live| {
+            if walk.forgets_constants && !is_transit && walk.pair.programs[BEFORE].blocks[block].is_join {
+                walk.forget_constants(at, live);
+            }
             let (path, ledger) = walk.join(at, live)?;
+            #[rustfmt::skip] let () = if super::terms::PV.get() { let n = &walk.nodes[at as usize]; eprintln!("NODE {at} bb.{} / bb.{}+{} transit={is_transit} arrivals={} laps={}", walk.pair.programs[0].blocks[block].origin.0, walk.pair.programs[1].blocks[position.block].origin.0, position.step - walk.pair.programs[1].blocks[position.block].start, n.arrivals.len(), n.laps.len()); if n.arrivals.len() + n.laps.len() > 1 { for (k, l) in live[0].iter().chain(live[1]).enumerate() { let t = &walk.runner.terms; let row: Vec<Term> = n.arrivals.iter().map(|&a| walk.values[walk.arrivals[a as usize].values + k]).chain(n.laps.iter().map(|l| l.values[k])).collect(); if row.iter().any(|&x| x != walk.start_values(at)[k]) { eprintln!("    {} c{}/{} = {} <- {}", if k < live[0].len() { "b" } else { "a" }, l.cell, l.bits, t.dbg(walk.start_values(at)[k], 1), row.iter().take(12).map(|&x| t.dbg(x, 1)).collect::<Vec<_>>().join(" | ")) } } } }; //PV
             let mut attempts: SmallVec<[(Path, Option<u32>); 1]> = smallvec::smallvec![(path, None)];
             while let Some((path, limit)) = attempts.pop() {
                 walk.load(at, live);
@@ -235,6 +243,26 @@ impl<'a> Walk<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Makes up a lap in which each cell that holds one constant in both functions has changed, alike in both.
+    fn forget_constants(&mut self, at: u32, live: [&[Live]; 2]) {
+        let (node, terms) = (&mut self.nodes[at as usize], &mut *self.runner.terms);
+        if !node.laps.is_empty() {
+            return;
+        }
+        let count = live[BEFORE].len() + live[AFTER].len() + self.runner.world.saves.len();
+        let started = self.values[self.arrivals[node.arrivals[0] as usize].values..][..count].to_vec();
+        let places: FxHashMap<u32, usize> = live[AFTER].iter().map(|own| own.cell).zip(live[BEFORE].len()..).collect();
+        let mut values = started.clone();
+        for (own, other) in live[BEFORE].iter().enumerate().filter_map(|(at, own)| Some((at, *places.get(&own.cell)?)))
+        {
+            if started[own] == started[other] && terms.value(started[own]).is_some() {
+                let any = terms.fresh(terms.bits(started[own]), false);
+                (values[own], values[other]) = (any, any);
+            }
+        }
+        node.laps.extend((values != started).then_some(Lap { values, started }));
     }
 
     /// Works out the state that a node starts from.

@@ -98,7 +98,7 @@ impl Loader<'_> {
         Ok(self.nodes.push(Node { syntax, token, arguments, height, size }))
     }
 
-    fn too_large(&self, at: Token) -> crate::Diagnostic {
+    fn too_large(&self, at: Token) -> crate::support::Diagnostic {
         self.error(at, format!("an expression has at most {MAX_SIZE} parts, nested at most {MAX_HEIGHT} deep"))
     }
 

@@ -1,12 +1,13 @@
 //! Keeps the prologue off paths that need no frame.
 //!
 //! The frame exists in the blocks that one block, the start, dominates. The start dominates every block that needs the
-//! frame and lies on no cycle, so control enters the region at most once. Every way out of it gets an epilogue.
+//! frame and lies on no cycle, so control enters the region at most once. Every way out of it gets an epilogue, so nothing
+//! that follows may use a pointer which could lead to a local.
 
 use super::{Layout, Survey};
 use crate::analysis::{Analyses, Cfg};
 use crate::description::{Description, Traits, UnitSet};
-use crate::mir::{Block, Env, Function, Level, note};
+use crate::mir::{Block, Env, Function, Inst, Level, Object, SlotKind, note};
 use crate::support::{BitSet, IndexVec};
 
 /// Each block that the region leaves for costs one more epilogue.
@@ -93,6 +94,30 @@ fn on_cycles(function: &Function, cfg: &Cfg) -> BitSet<Block> {
     cyclic
 }
 
+/// Whether some access or tail call from these blocks on may go through a pointer to a local.
+fn may_reach_a_local(function: &Function, target: &Description, from: &BitSet<Block>) -> bool {
+    if !function.frame.objects.iter().any(|object| object.kind == SlotKind::Local && !object.is_fixed) {
+        return false;
+    }
+    let is_elsewhere = |inst: Inst| {
+        let memory = function.memory(inst);
+        !memory.is_empty()
+            && memory.iter().all(|access| !matches!(access.object, Object::Unknown | Object::Slot(_) | Object::Text(_)))
+    };
+    let may_reach = |inst: Inst| {
+        let info = &target[function[inst].opcode];
+        info.is(Traits::CALL | Traits::ASSEMBLY) || info.is(Traits::LOADS | Traits::STORES) && !is_elsewhere(inst)
+    };
+    let (mut seen, mut pending): (_, Vec<_>) = (from.clone(), from.iter().collect());
+    while let Some(block) = pending.pop() {
+        if function.insts(block).any(may_reach) {
+            return true;
+        }
+        pending.extend(function.successors(block).filter(|&next| seen.insert(next)));
+    }
+    false
+}
+
 /// Leads the edges that leave the region through new blocks, one for each destination.
 fn enclose(function: &mut Function, env: &Env, analyses: &Analyses, survey: &Survey, start: Block) -> Option<Region> {
     let (target, dominators) = (env.target, analyses.dominators(function));
@@ -110,6 +135,10 @@ fn enclose(function: &mut Function, env: &Env, analyses: &Analyses, survey: &Sur
             "the prologue stays in the entry: too many edges, or indirect ones, leave the region of bb.{}",
             start.0
         );
+        return None;
+    }
+    if may_reach_a_local(function, target, &destinations) {
+        note!(env, "the prologue stays in the entry: a pointer to a local may outlive the region of bb.{}", start.0);
         return None;
     }
     let mut ends: Vec<Block> = survey.returns.iter().copied().filter(is_inside).collect();

@@ -11,6 +11,8 @@ use smallvec::SmallVec;
 /// Weights alone end every chain of evictions, but only this keeps the chains few.
 const MOST_EVICTIONS: u8 = 4;
 
+const MOST_FORCINGS: u8 = 2;
+
 /// Registers that would make copies idle, each with the frequency of those copies, the best first.
 pub(super) type Hints = SmallVec<[(PhysReg, f32); 4]>;
 
@@ -173,6 +175,19 @@ impl Allocator<'_> {
         self.evict_holders(id, register);
         self.pieces[id].evictions = MOST_EVICTIONS.min(piece.evictions + 1);
         self.assign(id, register, "its holders were the lightest");
+        true
+    }
+
+    /// A minimal tuple may find its room cut up by other minimal pieces. It then takes the first register that only
+    /// pieces hold, which leaves the rest in one stretch, and they look again.
+    pub(super) fn force_out_for(&mut self, id: PieceId) -> bool {
+        let can_be_freed =
+            |&register: &PhysReg| self.all_units(id, register, |unit, at| self.matrix.can_be_freed(unit, at));
+        let first = self.order(self.pieces[id].value).iter().copied().find(can_be_freed);
+        let Some(register) = first.filter(|_| self.pieces[id].depth < MOST_FORCINGS) else { return false };
+        self.pieces[id].depth += 1;
+        self.evict_holders(id, register);
+        self.assign(id, register, "nothing else is left to try");
         true
     }
 

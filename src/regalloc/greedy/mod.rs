@@ -94,7 +94,7 @@ struct Piece {
     length: u32,
     register: PhysReg,
     stage: Stage,
-    /// How many splits made it.
+    /// How many splits made it or, once it is minimal, how often it has forced out its like.
     depth: u8,
     /// How many times it has evicted others.
     evictions: u8,
@@ -256,6 +256,7 @@ impl<'a> Allocator<'a> {
             }
         }
         match stage {
+            Stage::Minimal if self.force_out_for(id) => {}
             Stage::Minimal => {
                 let first = self.uses(id).next().map_or(Point(0), |entry| entry.point);
                 let inst = self.live.numbering.inst(first);

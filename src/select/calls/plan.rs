@@ -101,7 +101,7 @@ pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
 }
 
 fn is_packable(ty: Ty) -> bool {
-    let has_narrow_lanes = ty.is_vector() && !ty.is_float() && matches!(ty.element_bits(), 8 | 16 | 32);
+    let has_narrow_lanes = ty.is_vector() && matches!(ty.element_bits(), 8 | 16 | 32);
     has_narrow_lanes && ty.bits() >= 32 && ty.bits().is_power_of_two()
 }
 

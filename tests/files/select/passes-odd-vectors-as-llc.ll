@@ -1,6 +1,7 @@
 ; Vectors that fill no whole register cross between lowr's code and llc's. Each side is this file, with its own names.
 ; RUN: sed 's/OWN/a/g; s/OTHER/b/g' %s > a.ll && sed 's/OWN/b/g; s/OTHER/a/g' %s > b.ll
-; RUN: lowr -verify-machineinstrs -filetype=obj -relocation-model=pic a.ll && clang-22 -w a.o b.ll && ./a.out
+; RUN: lowr -verify-machineinstrs -filetype=obj -relocation-model=pic a.ll && clang-22 -w a.o b.ll && ./a.out && echo agreed
+; CHECK: agreed
 target triple = "x86_64-linux-gnu"
 
 @bytes = internal constant [40 x i8] c"0123456789abcdefghijklmnopqrstuvwxyzABCD", align 32

@@ -55,7 +55,7 @@ impl Lowerer<'_> {
             && (from.sub == SubIndex::WHOLE || from.sub == to.sub)
     }
 
-    fn is_unassigned(&self, operand: RegOperand) -> bool {
+    pub(super) fn is_unassigned(&self, operand: RegOperand) -> bool {
         operand.reg.virt().is_some_and(|register| self.function[register].assignment == PhysReg::NONE)
     }
 

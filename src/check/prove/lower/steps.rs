@@ -93,6 +93,10 @@ impl Lowerer<'_> {
                 let places = [to, *from].map(|operand| self.seats(operand).map(|seats| seats.0.place));
                 if places[0] == places[1] && places[0].is_some_and(|place| place.cell < self.machine.cells) {
                     self.relabel(inst);
+                } else if let Some(seat) = self.widening_seat(to).filter(|_| self.has_just_cleared(inst, *from)) {
+                    let source = self.register_input(*from, seat.place.bits.into());
+                    self.undefine_rest(to);
+                    self.move_into(seat, source);
                 } else {
                     self.clobber_extras(inst);
                     self.copy(to, Some(*from));
@@ -121,6 +125,24 @@ impl Lowerer<'_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// Where a definition goes, if it is of an unassigned register that something takes to have zeros above it.
+    fn widening_seat(&mut self, to: RegOperand) -> Option<Seat> {
+        let is_fresh = to.sub == SubIndex::WHOLE || to.flags.contains(RegFlags::UNDEF);
+        self.seats(to).map(|seats| seats.0).filter(|seat| seat.clears && is_fresh && self.is_unassigned(to))
+    }
+
+    /// Whether the instruction before a copy wrote its source and cleared the bits above. They are then zero in the
+    /// copy's result too, whether or not it becomes an instruction.
+    fn has_just_cleared(&self, copy: Inst, from: RegOperand) -> bool {
+        let Some((writer, register)) = self.function.previous(copy).zip(from.reg.phys()) else { return false };
+        let (opcode, is_source) = (self.function[writer].opcode, |own: RegOperand| own.is_def() && own.reg == from.reg);
+        from.reads()
+            && self.machine.seats[register].clears
+            && self.machine.summary(opcode).computes
+            && self.target[opcode].predicate.is_none()
+            && self.function.registers(writer).any(is_source)
     }
 
     /// A `KILL`, or a copy of a register to itself, is no instruction. What it defines beyond its sources is undefined,
@@ -367,9 +389,7 @@ impl Lowerer<'_> {
             Some(operand) if is_lowered || operand.reg != rules.return_address.into() => {
                 self.register_input(operand, u32::MAX)
             }
-            _ if is_lowered && !rules.return_address_is_pushed => {
-                Input::Read(self.machine.seats[rules.return_address].place)
-            }
+            _ if is_lowered && rules.has_link_register() => Input::Read(self.machine.seats[rules.return_address].place),
             _ => Input::Absent,
         };
         self.program.inputs.push(input);
