@@ -5,7 +5,7 @@ use fastrand::Rng;
 use std::fmt::Write;
 use std::process::Command;
 
-const FEW_REGISTERS: &str = "lowr-target 1\ninclude \"amdgpu.target\"\nreserved vgpr36..vgpr251 sgpr40..sgpr104\n";
+const FEW_REGISTERS: &str = "lowr-target 1\ninclude \"amdgpu.target\"\nreserved vgpr48..vgpr251 sgpr56..sgpr104\n";
 
 /// A tuple that the function assigns again and again. The same lanes always have values.
 #[derive(Clone)]

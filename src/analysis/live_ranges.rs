@@ -134,6 +134,8 @@ pub(crate) struct Tracer<'a> {
     stamp: u32,
     /// The blocks where the thing is live in or used.
     blocks: Vec<Rank>,
+    /// A bit for each block, all clear except while `blocks` is sorted.
+    members: Vec<u64>,
     /// Members `2n` and `2n + 1` are what use `n` reads and writes.
     values: UnionFind,
 }
@@ -141,7 +143,8 @@ pub(crate) struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     pub fn new(numbering: &'a Numbering) -> Self {
         let marks = IndexVec::filled(numbering.extents.len(), Mark::default());
-        Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), values: UnionFind::default() }
+        let members = vec![0; numbering.extents.len().div_ceil(64)];
+        Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), members, values: UnionFind::default() }
     }
 
     /// Appends the segments of the thing that has these uses. Nothing flows into a block that `is_source`.
@@ -245,13 +248,15 @@ impl<'a> Tracer<'a> {
     }
 
     fn sort_blocks(&mut self) {
-        let (low, high) = self.blocks.iter().fold((u32::MAX, 0), |(low, high), at| (low.min(at.0), high.max(at.0)));
-        if self.blocks.len() < 16 || self.blocks.len() * 8 < (high - low) as usize {
-            self.blocks.sort_unstable();
-        } else {
-            let is_marked = |&rank: &Rank| [self.marks[rank].live_in, self.marks[rank].written].contains(&self.stamp);
-            self.blocks.clear();
-            self.blocks.extend((low..=high).map(Rank).filter(is_marked));
+        if self.blocks.len() < 8 + self.members.len() / 8 {
+            return self.blocks.sort_unstable();
+        }
+        self.blocks.drain(..).for_each(|rank| self.members[rank.0 as usize / 64] |= 1 << (rank.0 % 64));
+        for (first, word) in (0..).step_by(64).zip(&mut self.members) {
+            while *word != 0 {
+                self.blocks.push(Rank(first + word.trailing_zeros()));
+                *word &= *word - 1;
+            }
         }
     }
 

@@ -172,7 +172,6 @@ fn try_strategies(pair: &Pair, terms: &mut Terms) -> Result<(), Failure> {
         true => [Alignment::Joins, Alignment::Values],
         false => [Alignment::Values, Alignment::Joins],
     };
-    #[rustfmt::skip] let () = terms::PV.set(std::env::var("PV").is_ok_and(|n| n.as_bytes() == &pair.sides[0].env.module.globals[pair.sides[0].function.global].name[..] || n == "all")); //PV
     let progress = |failure: &Failure| failure.block.map(|block| before.blocks[block].order);
     let mut furthest: Option<Failure> = None;
     for (believes_objects, forgets_constants) in [(false, false), (true, false), (true, true)] {
@@ -181,7 +180,6 @@ fn try_strategies(pair: &Pair, terms: &mut Terms) -> Result<(), Failure> {
             else {
                 return Ok(());
             };
-            #[rustfmt::skip] let () = if terms::PV.get() { eprintln!("FAILED joins={} {failure:?}", alignment == Alignment::Joins) }; //PV
             furthest = furthest.filter(|known| progress(known) >= progress(&failure)).or(Some(failure));
         }
     }

@@ -162,9 +162,7 @@ impl<'a> Runner<'a> {
     fn step(&mut self, side: usize, step: &'a Step) -> Result<Option<bool>, Failure> {
         let stack_pointer = self.stack_pointer(side);
         self.world.accessed.clear();
-        #[rustfmt::skip] let ins: Vec<String> = if super::terms::PV.get() { self.pair.programs[side].reads(step).map(|p| format!("c{}={}", p.cell, self.terms.dbg(self.cells[side][p.cell as usize], 1))).collect() } else { Vec::new() }; //PV
         let value = self.at(side, step).execute();
-        #[rustfmt::skip] let () = if super::terms::PV.get() { let s = self.pair.sides[side]; eprintln!("  {} {} <= {} => {:?} {}", ["B", "A"][side], step.inst.map(|i| crate::mir_text::show(s.function, s.env, i).to_string()).unwrap_or_default().split(" ::").next().unwrap().split(", implicit").next().unwrap(), ins.join(" "), self.pair.programs[side].outputs(step).iter().map(|o| o.place.cell).collect::<Vec<_>>(), self.terms.dbg(value, 2)) }; //PV
         if let Some(failure) = self.world.failure.take() {
             return Err(failure);
         }

@@ -243,5 +243,3 @@ impl Terms {
         }
     }
 }
-thread_local!(pub(super) static PV: std::cell::Cell<bool> = const { std::cell::Cell::new(false) }); //PV
-#[rustfmt::skip] impl Terms { pub fn dbg(&self, t: Term, d: u32) -> String { let n = self.node(t); if t == Term::NONE { return "-".into() } if let Some(v) = self.value(t) { return format!("{v:#x}:{}", n.bits) } let l = if self.is_loose(t) { "~" } else { "" }; if n.kind < Kind::Extract || d == 0 { return format!("{l}{:?}#{}:{}", n.kind, t.0, n.bits) } format!("{l}{:?}#{}:{}[{}]({})", n.kind, t.0, n.bits, n.extra, n.arguments.iter().filter(|a| a.0 != 0).map(|&a| self.dbg(a, d - 1)).collect::<Vec<_>>().join(", ")) } } //PV

@@ -218,7 +218,6 @@ impl<'a> Walk<'a> {
                 walk.forget_constants(at, live);
             }
             let (path, ledger) = walk.join(at, live)?;
-            #[rustfmt::skip] let () = if super::terms::PV.get() { let n = &walk.nodes[at as usize]; eprintln!("NODE {at} bb.{} / bb.{}+{} transit={is_transit} arrivals={} laps={}", walk.pair.programs[0].blocks[block].origin.0, walk.pair.programs[1].blocks[position.block].origin.0, position.step - walk.pair.programs[1].blocks[position.block].start, n.arrivals.len(), n.laps.len()); if n.arrivals.len() + n.laps.len() > 1 { for (k, l) in live[0].iter().chain(live[1]).enumerate() { let t = &walk.runner.terms; let row: Vec<Term> = n.arrivals.iter().map(|&a| walk.values[walk.arrivals[a as usize].values + k]).chain(n.laps.iter().map(|l| l.values[k])).collect(); if row.iter().any(|&x| x != walk.start_values(at)[k]) { eprintln!("    {} c{}/{} = {} <- {}", if k < live[0].len() { "b" } else { "a" }, l.cell, l.bits, t.dbg(walk.start_values(at)[k], 1), row.iter().take(12).map(|&x| t.dbg(x, 1)).collect::<Vec<_>>().join(" | ")) } } } }; //PV
             let mut attempts: SmallVec<[(Path, Option<u32>); 1]> = smallvec::smallvec![(path, None)];
             while let Some((path, limit)) = attempts.pop() {
                 walk.load(at, live);

@@ -186,14 +186,17 @@ impl Layout {
 
 fn check_base_pointer(function: &Function, env: &Env) -> Result<()> {
     let (target, pointer) = (env.target, env.target.frame.base_pointer);
-    let loses_it =
-        |operand: &Operand| matches!(*operand, Operand::Mask(mask) if !target[mask].preserved.contains(pointer));
+    let loses_it = |operand: &Operand| match *operand {
+        Operand::Mask(mask) => !target[mask].preserved.contains(pointer),
+        Operand::Reg(own) => own.is_def() && own.reg.phys().is_some_and(|own| target.overlap(own, pointer)),
+        _ => false,
+    };
     let returns_here = |&inst: &Inst| !target[function[inst].opcode].is(Traits::RETURN);
-    let mut calls = function.all_insts().filter(returns_here);
-    let Some(call) = calls.find(|&inst| function.operands(inst).iter().any(loses_it)) else { return Ok(()) };
+    let mut insts = function.all_insts().filter(returns_here);
+    let Some(culprit) = insts.find(|&inst| function.operands(inst).iter().any(loses_it)) else { return Ok(()) };
     let name = &target[pointer].name;
-    let message = format!("this call does not preserve ${name}, which an over-aligned frame of variable size needs");
-    Err(env.error_at(function[call].origin, message))
+    let message = format!("this does not preserve ${name}, which an over-aligned frame of variable size needs");
+    Err(env.error_at(function[culprit].origin, message))
 }
 
 /// Where `enter` makes frames, a function has one exactly if it uses the stack, whatever it says of frame pointers.

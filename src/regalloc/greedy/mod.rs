@@ -113,6 +113,8 @@ struct Allocator<'a> {
     target: &'a Description,
     live: LiveIntervals,
     frequencies: IndexVec<Rank, f32>,
+    /// Over all instructions.
+    mean_frequency: f32,
     allocatable: Allocatable<'a>,
     matrix: Matrix,
     pieces: IndexVec<PieceId, Piece>,
@@ -134,7 +136,10 @@ struct Allocator<'a> {
 
 impl<'a> Allocator<'a> {
     fn new(function: &'a mut Function, env: &'a Env, live: LiveIntervals, frequencies: IndexVec<Rank, f32>) -> Self {
+        let blocks = live.numbering.extents.iter().zip(frequencies.iter());
+        let total: f32 = blocks.map(|(extent, frequency)| (extent.end.0 - extent.start.0) as f32 * frequency).sum();
         let mut allocator = Allocator {
+            mean_frequency: total / live.numbering.end().0 as f32,
             env,
             target: env.target,
             frequencies,

@@ -25,6 +25,11 @@ const MOST_DEBT: f32 = 2.0;
 const LEAST_DEBT: f32 = 0.3;
 /// The rent for a register, over the weight of the piece.
 const RENT: f32 = 2.0;
+/// A piece of more instructions than this is split only if it has, for each of them, so much traffic, in runs of the
+/// function's average instruction, or so many uses.
+const SHORT_PIECE: f32 = 150.0;
+const LEAST_TRAFFIC: f32 = 0.01;
+const LEAST_USES: f32 = 0.02;
 
 /// Buffers that one function's splits share.
 #[derive(Default)]
@@ -165,7 +170,17 @@ impl Allocator<'_> {
         piece.depth < MOST_SPLITS
             && piece.stage != Stage::Minimal
             && may_gain
+            && self.is_worth_a_search(id)
             && !(self.has_landing_pads && enters_landing_pad())
+    }
+
+    /// The search takes time in a piece's length, and can save at most its uses. So a long piece must have a fair share
+    /// of the function's run time or of its size.
+    fn is_worth_a_search(&self, id: PieceId) -> bool {
+        let (piece, steps) = (&self.pieces[id], self.pieces[id].length as f32 / 4.0);
+        steps < SHORT_PIECE
+            || piece.traffic > LEAST_TRAFFIC * steps * self.mean_frequency
+            || piece.uses.length as f32 > LEAST_USES * steps
     }
 
     fn saving_cost(&self, register: PhysReg) -> f32 {

@@ -7,7 +7,8 @@
 ; RUN: lowr -verify-machineinstrs -filetype=obj a.ll && clang-22 -w -O2 a.o b.ll && ./a.out | cmp - expected
 
 ; RUN(LIMITS): echo '__attribute__((preserve_none)) void g(void *, void *); void f(int n) { _Alignas(64) char a[9], b[n]; g(a, b); }' | not lowr cc -O2 -xc -c -
-; LIMITS: error: this call does not preserve $rbx, which an over-aligned frame of variable size needs
+; RUN(LIMITS): echo 'void g(void *, void *); void f(int n) { _Alignas(64) char a[9], b[n]; asm("" :: "b"(1)); g(a, b); }' | not lowr cc -O2 -xc -c -
+; LIMITS: error: this does not preserve $rbx, which an over-aligned frame of variable size needs
 ; RUN(VARIADIC): echo '__attribute__((preserve_none)) void f(void *l, ...) { __builtin_va_start(*(__builtin_va_list *)l, l); }' | not lowr cc -xc -c -
 ; VARIADIC: error: a `preserve_nonecc` function cannot be variadic
 
