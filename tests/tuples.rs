@@ -61,7 +61,7 @@ impl Writer {
             let from =
                 self.rng.choice(&self.variables).filter(|from| from.is_vector == is_vector && from.lanes >= lanes)?;
             let first = self.rng.usize(..=from.lanes - lanes);
-            let fits = (is_vector || first % lanes.min(4) == 0) && needed << first & !from.defined == 0;
+            let fits = (is_vector || first.is_multiple_of(lanes.min(4))) && needed << first & !from.defined == 0;
             let suffix = if lanes == from.lanes { String::new() } else { format!(".{}", index(first, lanes)) };
             fits.then(|| format!("%{}{suffix}", from.register))
         })

@@ -409,7 +409,7 @@ mod tests {
                 arguments[op.arity()..].fill(Value::default());
                 let filled = arguments.map(|value| Value::known(value.bits ^ value.undefined & random.u128(..)));
                 let types = Types { result, first, second: ty, narrow: Ty::VOID };
-                let [claimed, other] = [arguments, filled].map(|own| apply(op, types, own).expect(op.name()));
+                let [claimed, other] = [arguments, filled].map(|own| apply(op, types, own).unwrap());
                 let changed = (claimed.bits ^ other.bits) & !other.undefined;
                 assert_eq!(changed & !claimed.undefined, 0, "{op:?} on {arguments:x?}");
             }

@@ -50,7 +50,7 @@ impl Description {
         let a = value(0)?;
         let result = match op {
             Op::Select => return value(if a != 0 { 1 } else { 2 }),
-            Op::Compare => return holds(*Cond::ALL.get(a as usize)?, value(1)?, value(2)?).map(i64::from),
+            Op::Compare => return Cond::ALL.get(a as usize)?.holds(value(1)?, value(2)?).map(i64::from),
             Op::ZExt => zero_extend(a, self.exprs.nodes[arguments[0]].ty.bits()) as i64,
             Op::SExt => sign_extend(a, self.exprs.nodes[arguments[0]].ty.bits()),
             Op::Trunc => a,
@@ -91,18 +91,6 @@ fn binary(op: Op, a: i64, b: i64, bits: u32) -> Option<i64> {
         Op::SMax => a.max(b),
         Op::UMin => unsigned_a.min(unsigned_b) as i64,
         Op::UMax => unsigned_a.max(unsigned_b) as i64,
-        _ => return None,
-    })
-}
-
-fn holds(cond: Cond, a: i64, b: i64) -> Option<bool> {
-    Some(match cond {
-        Cond::Eq => a == b,
-        Cond::Slt => a < b,
-        Cond::Sgt => a > b,
-        Cond::Ult => (a as u64) < b as u64,
-        Cond::Ugt => a as u64 > b as u64,
-        Cond::Ne | Cond::Sge | Cond::Sle | Cond::Uge | Cond::Ule => !holds(cond.inverse(), a, b)?,
         _ => return None,
     })
 }

@@ -221,6 +221,19 @@ named_constants! {
 }
 
 impl Cond {
+    /// For integers of any width that are held sign-extended, which keeps both orders. `None` for other conditions.
+    pub fn holds(self, a: i64, b: i64) -> Option<bool> {
+        Some(match self {
+            Cond::Eq => a == b,
+            Cond::Slt => a < b,
+            Cond::Sgt => a > b,
+            Cond::Ult => (a as u64) < b as u64,
+            Cond::Ugt => a as u64 > b as u64,
+            Cond::Ne | Cond::Sge | Cond::Sle | Cond::Uge | Cond::Ule => !self.inverse().holds(a, b)?,
+            _ => return None,
+        })
+    }
+
     /// True exactly when `self` is false. Opposites are declared in pairs.
     pub fn inverse(self) -> Cond {
         Cond::ALL[self as usize ^ 1]

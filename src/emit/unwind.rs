@@ -13,6 +13,9 @@ use gimli::write::{
 };
 use gimli::{DwEhPe, Encoding, Register, RunTimeEndian};
 
+/// An offset, and the place whose 32-bit distance belongs there.
+type Hole = (u64, Location);
+
 /// One function, with the steps that unwind it at each offset.
 pub(super) struct Unwinding {
     pub start: Location,
@@ -77,8 +80,8 @@ impl Emitter<'_> {
         directives.map(step).collect()
     }
 
-    /// The section's bytes, and each hole in them with the place whose 32-bit distance belongs there.
-    pub(super) fn eh_frame(&self, functions: Vec<Unwinding>) -> Result<(Vec<u8>, Vec<(u64, Location)>), String> {
+    /// The section's bytes, and the holes in them.
+    pub(super) fn eh_frame(&self, functions: Vec<Unwinding>) -> Result<(Vec<u8>, Vec<Hole>), String> {
         let (mut table, plain) = (FrameTable::default(), self.common_entry()?);
         let without_handler = table.add_cie(plain.clone());
         for Unwinding { start, size, steps, handler } in functions {

@@ -23,6 +23,7 @@ pub(crate) use calls::ArgumentsUsed;
 pub(crate) use control::Values;
 pub(crate) use graph::Value;
 pub(crate) use hooks::SelectHooks;
+pub(crate) use vector::reducing_operator;
 pub(crate) use views::View;
 
 use crate::ir::Body;

@@ -85,6 +85,8 @@ pub enum Severity {
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Parts>);
 
+type Labels = Vec<(Span, String)>;
+
 #[derive(Clone, Debug)]
 struct Parts {
     severity: Severity,
@@ -92,9 +94,9 @@ struct Parts {
     message: String,
     source: Option<Arc<Source>>,
     /// The first is the place of the fault; the others are related to it.
-    labels: Vec<(Span, String)>,
+    labels: Labels,
     /// Related places in a second text.
-    other: Option<(Arc<Source>, Vec<(Span, String)>)>,
+    other: Option<(Arc<Source>, Labels)>,
     notes: Vec<String>,
     help: Option<String>,
 }

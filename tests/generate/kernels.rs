@@ -71,7 +71,7 @@ impl Writer<'_> {
             }
             2 if let Some(label) = self.rng.choice(&self.labels) => format!("if ({condition}) goto after{label};\n"),
             3 => format!("df = {condition};\n"),
-            0..7 => {
+            1..7 => {
                 let to = VARIABLES[if is_uniform { self.rng.usize(..3) } else { self.rng.usize(3..8) }];
                 format!("{to} += {};\n", self.value(2, is_uniform))
             }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
-pub const TESTS: &[(&str, fn(&Path))] = &[
+pub const TESTS: &[super::Test] = &[
     ("explore/a click, with names that look like markup", a_click_with_names_that_look_like_markup),
     ("explore/splits and spills", splits_and_spills),
     ("explore/lanes", lanes),

@@ -10,6 +10,9 @@ use lowr::{Diagnostic, Function, Inst, Pass, Position};
 use std::path::Path;
 use std::process::{Command, ExitCode, Output};
 
+/// A name, and what to do in an empty folder.
+type Test = (&'static str, fn(&Path));
+
 const FAULT: &str = "LOWR_TEST_FAULT";
 
 struct Faulty(String);

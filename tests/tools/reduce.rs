@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-pub const TESTS: &[(&str, fn(&Path))] = &[
+pub const TESTS: &[super::Test] = &[
     ("reduce/the command that a crash prints", the_command_that_a_crash_prints),
     ("reduce/a crash in MIR", a_crash_in_mir),
     ("reduce/a verifier code on any number of threads", a_verifier_code_on_any_number_of_threads),

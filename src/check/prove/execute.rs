@@ -456,10 +456,12 @@ impl<'a, 'r, W: World<'a>> Run<'a, 'r, W> {
             (Op::Load, Some(ExprKind::Var(slot))) if bound.is_none() && self.is_spill(arguments[0]) => {
                 return self.input(slot.into(), ty.bits());
             }
-            (Op::Trunc, Some(ExprKind::Var(slot))) if bound.is_none() && self.summary.address_bits.is_some() => {
-                if target[self.step.opcode].address.is_some_and(|address| address.1 == slot) {
-                    return self.variable(slot, ty.bits());
-                }
+            (Op::Trunc, Some(ExprKind::Var(slot)))
+                if bound.is_none()
+                    && self.summary.address_bits.is_some()
+                    && target[self.step.opcode].address.is_some_and(|address| address.1 == slot) =>
+            {
+                return self.variable(slot, ty.bits());
             }
             // A load happens whichever way the choice goes.
             (Op::Select, _) if first.is_some_and(|first| !first.ty.is_vector()) => {

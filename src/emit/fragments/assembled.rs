@@ -36,8 +36,11 @@ pub(in crate::emit) struct EncodedPart {
     pub references: Vec<Reference>,
     pub labels: Vec<(NameId, u32)>,
     pub data: Vec<(u32, u8, Value)>,
-    pub frames: Vec<(Range<u32>, Vec<(u32, CallFrameInstruction)>)>,
+    pub frames: Vec<(Range<u32>, UnwindSteps)>,
 }
+
+/// Each with the offset from which it holds.
+type UnwindSteps = Vec<(u32, CallFrameInstruction)>;
 
 /// What has no address until a part's layout is settled.
 #[derive(Default)]

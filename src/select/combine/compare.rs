@@ -1,6 +1,5 @@
 //! Comparisons that are constant, or that have a plainer spelling.
 
-use super::fold;
 use crate::description::{Cond, Op, Ty};
 use crate::select::Builder;
 use crate::select::graph::{Detail, Value};
@@ -21,7 +20,7 @@ impl Builder<'_> {
     pub(in crate::select) fn simplify_comparison(&mut self, cond: Cond, a: Value, b: Value) -> Option<Value> {
         use Cond::*;
         let number = match (self.graph.number(a), self.graph.number(b)) {
-            (Some(left), Some(right)) => return fold::compare(cond, left, right).map(|truth| self.truth(truth)),
+            (Some(left), Some(right)) => return cond.holds(left, right).map(|truth| self.truth(truth)),
             (Some(_), None) => return cond.swapped().map(|swapped| self.compare(swapped, b, a)),
             (None, right) => right?,
         };

@@ -1,6 +1,6 @@
 //! Integer operations on constants, which are held sign-extended in 64 bits.
 
-use crate::description::{Cond, Op};
+use crate::description::Op;
 use crate::select::builder::low_bits;
 
 pub(super) fn unary(op: Op, a: i64, bits: u32) -> Option<i64> {
@@ -37,19 +37,6 @@ pub(super) fn binary(op: Op, a: i64, b: i64, bits: u32) -> Option<i64> {
         Op::Shl => a << amount?,
         Op::LShr => (unsigned_a >> amount?) as i64,
         Op::AShr => a >> amount?,
-        _ => return None,
-    })
-}
-
-/// Sign extension keeps both orders, so the width does not matter.
-pub(super) fn compare(cond: Cond, a: i64, b: i64) -> Option<bool> {
-    Some(match cond {
-        Cond::Eq => a == b,
-        Cond::Slt => a < b,
-        Cond::Sgt => a > b,
-        Cond::Ult => (a as u64) < b as u64,
-        Cond::Ugt => a as u64 > b as u64,
-        Cond::Ne | Cond::Sge | Cond::Sle | Cond::Uge | Cond::Ule => !compare(cond.inverse(), a, b)?,
         _ => return None,
     })
 }

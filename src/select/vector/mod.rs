@@ -15,6 +15,8 @@ mod memory;
 mod reduce;
 mod shuffle;
 
+pub(crate) use reduce::reducing_operator;
+
 use super::Builder;
 use super::control::Values;
 use super::graph::{Operation, Value};

@@ -44,23 +44,29 @@ impl Builder<'_> {
     }
 
     pub(in crate::select) fn reduction_step(&mut self, kind: Reduction, a: Value, b: Value) -> Value {
-        let op = match kind {
-            Reduction::Add => Op::Add,
-            Reduction::Mul => Op::Mul,
-            Reduction::And => Op::And,
-            Reduction::Or => Op::Or,
-            Reduction::Xor => Op::Xor,
-            Reduction::SMin => Op::SMin,
-            Reduction::SMax => Op::SMax,
-            Reduction::UMin => Op::UMin,
-            Reduction::UMax => Op::UMax,
-            Reduction::FAdd => Op::FAdd,
-            Reduction::FMul => Op::FMul,
-            Reduction::FMin => Op::FMinNum,
-            Reduction::FMax => Op::FMaxNum,
-            Reduction::FMinimum => return self.float_extreme(Cond::FOlt, true, a, b),
-            Reduction::FMaximum => return self.float_extreme(Cond::FOgt, true, a, b),
-        };
-        self.binary(op, a, b)
+        match reducing_operator(kind) {
+            Some(op) => self.binary(op, a, b),
+            None => self.float_extreme(if kind == Reduction::FMinimum { Cond::FOlt } else { Cond::FOgt }, true, a, b),
+        }
     }
+}
+
+/// `None` for the extremes that pass a NaN on, which are no single operator.
+pub(crate) fn reducing_operator(kind: Reduction) -> Option<Op> {
+    Some(match kind {
+        Reduction::Add => Op::Add,
+        Reduction::Mul => Op::Mul,
+        Reduction::And => Op::And,
+        Reduction::Or => Op::Or,
+        Reduction::Xor => Op::Xor,
+        Reduction::SMin => Op::SMin,
+        Reduction::SMax => Op::SMax,
+        Reduction::UMin => Op::UMin,
+        Reduction::UMax => Op::UMax,
+        Reduction::FAdd => Op::FAdd,
+        Reduction::FMul => Op::FMul,
+        Reduction::FMin => Op::FMinNum,
+        Reduction::FMax => Op::FMaxNum,
+        Reduction::FMinimum | Reduction::FMaximum => return None,
+    })
 }

@@ -126,7 +126,7 @@ impl Selector<'_> {
         }
         for (at, parameter) in signature.parameters.iter().enumerate() {
             let mut own = Words::from_slice(&words[span(at)]);
-            if offsets[at] % 4 != 0 {
+            if !offsets[at].is_multiple_of(4) {
                 own[0] = self.code.with_number(Op::LShr, own[0], 8 * (offsets[at] as u32 % 4));
             }
             let value = self.unpack(parameter.ty, &own)?;

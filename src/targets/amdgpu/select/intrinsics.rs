@@ -7,8 +7,9 @@ use super::memory::{Place, size_name};
 use super::pointers::Address;
 use super::values::as_pair;
 use crate::description::{Cond, Op};
-use crate::ir::{self, Flags, InstructionId, Intrinsic, Math, Reduction};
+use crate::ir::{self, Flags, InstructionId, Intrinsic, Math};
 use crate::mir::{Access, Operand, RegFlags};
+use crate::select::reducing_operator;
 use crate::support::Result;
 use crate::targets::amdgpu::encode::export_name;
 use smallvec::smallvec;
@@ -29,7 +30,9 @@ impl Selector<'_> {
             Expect | Identity => self.value(operands[0]),
             Trap | UbsanTrap => Ok(self.code.emit("S_TRAP", &[], &[2])),
             Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => self.bulk(id, intrinsic).map(|()| Words::new()),
-            Reduce(reduction) if let Some(op) = reducing_operator(reduction) => {
+            Reduce(reduction)
+                if let Some(op) = reducing_operator(reduction).filter(|_| matches!(ty, ir::Type::Int(_))) =>
+            {
                 let (words, size) = (self.value(operands[0])?, self.words_per_lane(ty));
                 Ok(words[size..]
                     .chunks(size)
@@ -308,19 +311,4 @@ impl Selector<'_> {
         self.code.build_named(if done == ZERO { "EXP" } else { "EXP_DONE" }, &operands);
         Ok(Words::new())
     }
-}
-
-fn reducing_operator(reduction: Reduction) -> Option<Op> {
-    Some(match reduction {
-        Reduction::Add => Op::Add,
-        Reduction::Mul => Op::Mul,
-        Reduction::And => Op::And,
-        Reduction::Or => Op::Or,
-        Reduction::Xor => Op::Xor,
-        Reduction::SMin => Op::SMin,
-        Reduction::SMax => Op::SMax,
-        Reduction::UMin => Op::UMin,
-        Reduction::UMax => Op::UMax,
-        _ => return None,
-    })
 }

@@ -172,7 +172,7 @@ impl Selector<'_> {
         let is_plain = !access.volatile && access.ordering == Ordering::NotAtomic;
         let skipped = match access.align.bytes() {
             4.. => 0,
-            _ if self.code.largest(address.base[0]) % 4 == 0 && (address.offset & 3) as u64 + bytes <= 4 => {
+            _ if self.code.largest(address.base[0]).is_multiple_of(4) && (address.offset & 3) as u64 + bytes <= 4 => {
                 address.offset & 3
             }
             _ => return None,

@@ -24,7 +24,7 @@ fn definitions(instruction: &str) -> Vec<&str> {
     let (results, rest) = sides(instruction);
     let later = pieces(rest)
         .into_iter()
-        .filter_map(|own| Some(own.split_once("implicit-def ").or(own.split_once("def "))?))
+        .filter_map(|own| own.split_once("implicit-def ").or(own.split_once("def ")))
         .filter(|(before, _)| !before.ends_with("un"))
         .map(|(_, operand)| operand.split(" ::").next().unwrap_or(operand));
     pieces(results).into_iter().chain(later).collect()
