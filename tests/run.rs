@@ -252,7 +252,7 @@ fn prepare(origin: &Origin, target: &Target, folder: &Path) -> Result<Program, F
     }
     let reference = folder.join("reference");
     let link_flags = link_flags(target, &source);
-    run(clang(target, &format!("-fuse-ld=lld {flags}"))
+    run(clang(target, &format!("-fuse-ld=lld -DREFERENCE {flags}"))
         .arg(&source)
         .args(&peer)
         .args(link_flags)

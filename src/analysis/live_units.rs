@@ -23,7 +23,7 @@ pub(crate) struct LiveSet {
 
 impl LiveUnits {
     pub fn new(function: &Function, target: &Description, cfg: &Cfg) -> LiveUnits {
-        let reserved = function.reserved_registers(target).iter().flat_map(|register| target.units(register)).collect();
+        let reserved = function.reserved_units(target);
         let mut at_return = UnitSet::default();
         if function.properties.contains(Properties::FRAME_LOWERED) {
             let mask = target.conventions[usize::from(function.options.convention)].preserves;

@@ -26,9 +26,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use worker::{Outcome, Product, Worker};
 
-/// A thread is worth starting for this many bytes of input.
-const BYTES_PER_THREAD: usize = 16 << 10;
-
 /// The result of a compilation.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -128,6 +125,16 @@ fn emitter<'a>(input: &'a Input, options: &Options) -> Result<Emitter<'a>, Diagn
     Emitter::new(&input.module, &input.target.description, input.target.hooks.emit, options)
 }
 
+/// The input that makes about a tenth of a second of work. A thread fills buffers and shortlists of its own, which on
+/// less costs a fifth more processor time, and a build that compiles many small files has no idle core to give it.
+fn bytes_per_thread(options: &Options) -> usize {
+    match options.level {
+        _ if options.check_passes => 128 << 10,
+        Some(0) => 3 << 20,
+        _ => 3 << 19,
+    }
+}
+
 /// The outcomes in order, at least up to the first that failed.
 fn compile_functions(
     input: &Input,
@@ -161,7 +168,7 @@ fn compile_functions(
     let threads = match options.threads {
         0 => std::thread::available_parallelism()
             .map_or(1, usize::from)
-            .min(input.module.source.text.len() / BYTES_PER_THREAD),
+            .min(input.module.source.text.len() / bytes_per_thread(options)),
         asked => asked,
     };
     let (mut outcomes, mut totals) = (Vec::new(), Totals::default());

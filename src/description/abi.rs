@@ -47,6 +47,8 @@ bitflags::bitflags! {
         const INREG_AS_IN_MEMORY = 1 << 6;
         /// A vector of narrow lanes that fills whole registers travels as the integers with its bits.
         const PACKED_VECTORS = 1 << 7;
+        /// A `byval` copy takes at least two slots, but is not rounded or aligned to whole ones.
+        const BYVAL_UNPADDED = 1 << 13;
     }
 }
 

@@ -6,11 +6,11 @@
 use super::forms::Forms;
 use super::{EmitHooks, EmitOptions, Emitter, Format};
 use crate::description::{
-    Description, Encoding, Features, FormKind, ImmediateId, Input, Instruction, Kind, ModifierId, Opcode, PhysReg,
-    Piece, Traits, Variable,
+    Description, Encoding, Features, Form, FormKind, ImmediateId, Input, Instruction, Kind, ModifierId, Opcode,
+    OperandInfo, PhysReg, Piece, Traits, Variable,
 };
 use crate::ir::{GlobalId, Module};
-use crate::mir::{At, Block, Env, Function, FunctionOptions, Log, NameId, Operand, Origin, Symbol};
+use crate::mir::{At, Block, Env, Function, FunctionOptions, InstFlags, Log, NameId, Operand, Origin, Symbol};
 use crate::support::Source;
 use crate::targets::Target;
 use fastrand::Rng;
@@ -29,6 +29,10 @@ const TARGETS: &[(&str, &str, &[&str])] = &[
     ("hexagon", "hexagonv67", &["big_endian"]),
     ("amdgcn", "gfx1100", &["big_endian", "hsa", "large_groups"]),
 ];
+/// With small numbers it has the text of `A2_combineii`, which an assembler then chooses.
+const SPELLED_LIKE_ANOTHER: &str = "A4_combineii";
+/// llc wants the whole `$vcc` of a 64-thread wave named in the first, and a source repeated in the second.
+const STRICTER_IN_LLC: [&str; 2] = ["V_DIV_FMAS_F32_e64", "V_DIV_SCALE_F32_e64"];
 const TRIES: usize = 400;
 /// Of each form that an instruction can end up in.
 const SAMPLES: usize = 8;
@@ -234,7 +238,8 @@ impl Subject {
         );
         let is_pseudo = |opcode: Opcode| matches!(target[opcode].encoding, Encoding::None);
         let is_encoded = |&opcode: &Opcode| {
-            !is_pseudo(opcode) || target[opcode].forms.iter().any(|form| form.kind == FormKind::Emits)
+            let emits = |form: &Form| form.kind == FormKind::Emits && !form.recipe.steps.is_empty();
+            !is_pseudo(opcode) || target[opcode].forms.iter().any(emits)
         };
         let can_shrink = |&opcode: &Opcode| target[opcode].forms.iter().any(|form| form.kind == FormKind::Short);
         let mut missing = short.clone();
@@ -291,15 +296,36 @@ impl Subject {
 
     fn function(&self, global: GlobalId, opcode: Opcode, samples: &[Operands]) -> Function {
         let mut function = Function::default();
-        function.reset(global, FunctionOptions { features: self.features, ..FunctionOptions::default() });
+        // A target's first convention may be that of kernels, which come with records that are no code.
+        let convention = (self.target.conventions.len() - 1).try_into().unwrap();
+        function.reset(global, FunctionOptions { features: self.features, convention, ..FunctionOptions::default() });
         function.intern_name("elsewhere".into());
         let block = function.new_block();
         function.layout = vec![block];
         let repeats = if self.target[opcode].is(Traits::BRANCH) { FAR / samples.len() } else { 1 };
         for operands in std::iter::repeat_n(samples, repeats).flatten() {
-            function.build(&self.target, At::End(block), opcode, operands, Origin::default());
+            let writers = self.target[opcode].new_values.iter().map(|new| self.writer(operands[usize::from(new.slot)]));
+            for (at, (opcode, operands)) in writers.chain([(opcode, operands.clone())]).enumerate() {
+                let inst = function.build(&self.target, At::End(block), opcode, &operands, Origin::default());
+                function[inst].flags.set(InstFlags::BUNDLED, at > 0);
+            }
         }
         function
+    }
+
+    /// The plainest instruction that writes a register, for a member of its packet that reads the new value.
+    fn writer(&self, register: Operand) -> (Opcode, Operands) {
+        let (target, wanted) = (&*self.target, super::forms::physical(&register).unwrap());
+        let class = |operand: &OperandInfo| if let Kind::Register(class) = operand.kind { Some(class) } else { None };
+        let fill = |opcode: Opcode| {
+            let (info, (result, sources)) = (&target[opcode], target[opcode].operands.split_first()?);
+            let is_plain = info.new_values.is_empty() && info.predicate.is_none() && info.writes.is_empty();
+            let fits = result.is_def && target[class(result)?].members.contains(wanted);
+            (is_plain && fits && matches!(info.encoding, Encoding::Fields(_))).then_some(())?;
+            let first = |source| Some(Operand::read(*target[class(source)?].registers.first()?));
+            Some((opcode, std::iter::once(Some(register)).chain(sources.iter().map(first)).collect::<Option<_>>()?))
+        };
+        self.described().find_map(fill).unwrap()
     }
 
     fn emit(&self, module: &Module, functions: &[Function], format: Format) -> Vec<u8> {
@@ -342,6 +368,14 @@ fn disassemble(object: &[u8], cpu: &str) -> Vec<String> {
     listing.split("Disassembly of section").skip(1).map(String::from).collect()
 }
 
+/// A listing's instructions without their bytes, in no particular order.
+fn decoded(listing: &str) -> Vec<&str> {
+    let texts = listing.lines().filter_map(|line| line.rsplit('\t').find(|part| part.len() > 2));
+    let mut texts: Vec<_> = texts.map(|text| text.trim_matches([' ', '}'])).collect();
+    texts.sort_unstable();
+    texts
+}
+
 #[test]
 fn encodings_are_those_of_llvm_mc() {
     for subject in subjects() {
@@ -350,13 +384,16 @@ fn encodings_are_those_of_llvm_mc() {
         let globals = module.globals.ids().zip(&samples);
         let functions: Vec<_> = globals.map(|(global, (opcode, all))| subject.function(global, *opcode, all)).collect();
         let text = subject.emit(&module, &functions, Format::Assembly);
-        let flags = ["-filetype=obj", "-o=-", "-triple", &subject.triple, "-mcpu", subject.cpu];
+        let flags = ["-filetype=obj", "-o=-", "-mno-compound", "-triple", &subject.triple, "-mcpu", subject.cpu];
         let expected = disassemble(&run("llvm-mc-22", &flags, &text), subject.cpu);
         let actual = disassemble(&subject.emit(&module, &functions, Format::Object), subject.cpu);
         assert_eq!((expected.len(), actual.len()), (samples.len(), samples.len()));
         let mut report = String::new();
         for ((expected, actual), &(opcode, _)) in expected.iter().zip(&actual).zip(&samples) {
-            if expected != actual {
+            // A branch and the writer of its predicate fit their packet's slots in either order.
+            let info = &subject.target[opcode];
+            let is_open = &*info.name == SPELLED_LIKE_ANOTHER || info.is(Traits::BRANCH) && !info.new_values.is_empty();
+            if expected != actual && !(is_open && decoded(expected) == decoded(actual)) {
                 let lines = expected.lines().zip(actual.lines()).find(|(expected, actual)| expected != actual);
                 let (expected, actual) = lines.unwrap_or((expected, actual));
                 writeln!(report, "{}\n  llvm-mc:{expected}\n  lowr:   {actual}", subject.target[opcode].name).unwrap();
@@ -383,6 +420,7 @@ fn llc_accepts_every_instruction() {
             let is_own = target[*opcode].name.starts_with("LOWR_");
             let is_unfollowed = names_block && (is_late || target[*opcode].is(Traits::CALL));
             !(is_own
+                || STRICTER_IN_LLC.contains(&&*target[*opcode].name)
                 || is_unfollowed
                 || target[*opcode].is(Traits::CALL_START | Traits::CALL_END | Traits::ASSEMBLY_ONLY))
         };
@@ -390,7 +428,7 @@ fn llc_accepts_every_instruction() {
         for opcode in subject.described().filter(stands_alone) {
             let operands = guarded.remove(&opcode).unwrap_or_else(|| sampler.operands(opcode));
             let function = subject.function(GlobalId::default(), opcode, &[operands]);
-            let inst = crate::mir_text::show(&function, &env, function.first(Block(0)).unwrap());
+            let inst = crate::mir_text::show(&function, &env, function.last(Block(0)).unwrap());
             writeln!(text, "---\nname: {}\nbody: |\n  bb.0:\n    {inst}\n  bb.1:\n...", target[opcode].name).unwrap();
         }
         run(

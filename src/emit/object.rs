@@ -152,14 +152,21 @@ impl<'a> Builder<'a> {
             self.bytes_at((section, start)).copy_from_slice(bytes.as_flattened());
         }
         let (_, start) = self.append(section, code.alignment, &code.bytes)?;
-        if start > end && prefix.is_none() {
-            let mut padding = Encoder::new(self.emitter, self.features);
-            padding.pad((start - end) as usize)?;
-            self.bytes_at((section, end))[..padding.bytes.len()].copy_from_slice(&padding.bytes);
+        if prefix.is_none() {
+            self.fill_with_nops(section, end..start)?;
         }
         self.extents[code.global] = Some(((section, start), code.bytes.len() as u64));
         for &(id, offset) in &code.block_addresses {
             self.block_addresses[id] = Some((section, start + u64::from(offset)));
+        }
+        Ok(())
+    }
+
+    fn fill_with_nops(&mut self, section: SectionId, gap: std::ops::Range<u64>) -> Result<(), String> {
+        if !gap.is_empty() {
+            let mut padding = Encoder::new(self.emitter, self.features);
+            padding.pad((gap.end - gap.start) as usize)?;
+            self.bytes_at((section, gap.start))[..padding.bytes.len()].copy_from_slice(&padding.bytes);
         }
         Ok(())
     }
@@ -462,7 +469,11 @@ impl<'a> Builder<'a> {
                     .unwrap_or_else(|| self.add_section(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC))
             }
         };
+        let end = self.tables.sections[section].size;
         let (_, start) = self.append(section, record.alignment, &record.bytes)?;
+        if let RecordSection::Code(_) = record.section {
+            self.fill_with_nops(section, end..start)?;
+        }
         let RecordSection::Descriptor { function, suffix, link } = record.section else { return Ok(()) };
         let (code, size) = (self.describe(function), record.bytes.len() as u64);
         let (name, home) = ([&code.name[..], suffix.as_bytes()].concat().into(), Home::Section(section));

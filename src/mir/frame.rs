@@ -1,7 +1,7 @@
 //! The stack frame's objects, and the directives that describe it to an unwinder.
 
 use super::Function;
-use crate::description::{Description, PhysReg, RegSet};
+use crate::description::{Description, PhysReg, RegSet, UnitSet};
 use crate::support::{IndexVec, index_type};
 
 index_type!(pub(crate) StackSlot);
@@ -106,6 +106,13 @@ impl Function {
 
     pub fn uses_base_pointer(&self, target: &Description) -> bool {
         self.has_variable_frame() && self.realigns_stack(target)
+    }
+
+    /// The units that are always defined. A tuple that is reserved for one member's sake lends none of the others'.
+    pub fn reserved_units(&self, target: &Description) -> UnitSet {
+        let reserved = self.reserved_registers(target);
+        let is_whole = |&register: &PhysReg| target[register].subs.iter().all(|&(_, part)| reserved.contains(part));
+        reserved.iter().filter(is_whole).flat_map(|register| target.units(register)).collect()
     }
 
     /// The registers that are always defined and never allocated, with all that overlap them.

@@ -15,10 +15,13 @@ const PRELUDE: &str = r#"#include <stdarg.h>
 typedef float floats __attribute__((vector_size(16), aligned(8)));
 typedef int ints __attribute__((vector_size(16), aligned(8)));
 #define MOST_ALIGNED 8
+/* It also steps by whole words, where they do not pad a structure to one. */
+#define IN_VARIADIC __attribute__((aligned(4)))
 #else
 typedef float floats __attribute__((vector_size(16)));
 typedef int ints __attribute__((vector_size(16)));
 #define MOST_ALIGNED 32
+#define IN_VARIADIC
 #endif
 #ifdef __SIZEOF_INT128__
 typedef __int128 widest;
@@ -66,11 +69,12 @@ struct Generator {
     random: Rng,
     /// Definitions of structures.
     types: String,
+    is_in_variadic: bool,
 }
 
 /// The file with `main`, and its peer.
 pub fn both_sides(seed: u64) -> [String; 2] {
-    let mut generator = Generator { random: Rng::with_seed(seed), types: String::new() };
+    let mut generator = Generator { random: Rng::with_seed(seed), types: String::new(), is_in_variadic: false };
     let (callees, calls): (String, String) = (0..FUNCTIONS).map(|number| generator.function(number)).unzip();
     let shared = format!("{PRELUDE}{}{callees}void OWN(calls)(void) {{\n{calls}}}\n", generator.types);
     let side = |own, other| format!("#define OWN(name) {own}_##name\n#define OTHER(name) {other}_##name\n{shared}");
@@ -82,6 +86,7 @@ impl Generator {
     /// A function's definition, and a statement that calls the other side's.
     fn function(&mut self, number: usize) -> (String, String) {
         let (result, is_variadic) = (self.any_type(0, 2), self.random.u8(..4) == 0);
+        self.is_in_variadic = is_variadic;
         let (fixed, extra) = (self.random.usize(1..14), if is_variadic { self.random.usize(..12) } else { 0 });
         let (mut parameters, mut arguments, mut callee, mut caller) = (vec![], vec![], String::new(), String::new());
         for index in 0..fixed + extra {
@@ -132,7 +137,8 @@ impl Generator {
             1 => " __attribute__((aligned(MOST_ALIGNED)))",
             _ => "",
         };
-        self.types += &format!("{name} {{{members} }}{attribute};\n");
+        let place = if self.is_in_variadic { " IN_VARIADIC" } else { "" };
+        self.types += &format!("{name} {{{members} }}{attribute}{place};\n");
         Type { name, scalars }
     }
 

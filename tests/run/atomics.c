@@ -8,6 +8,13 @@
 #define FETCH(op) cell[1] = a, mix(__atomic_fetch_##op(&cell[1], b, __ATOMIC_SEQ_CST)), mix(cell[1]), \
                   __atomic_fetch_##op(&cell[1], 5, __ATOMIC_RELAXED), mix(cell[1])
 
+/* For MIPS clang gets the signed minimum and maximum of a part of a word wrong, so the reference computes them plainly. */
+#if defined(REFERENCE) && defined(__mips__)
+#define KEEP(place, value, is_better) ({ __typeof__(*(place)) old = *(place); if ((value) is_better old) *(place) = (value); old; })
+#define __atomic_fetch_min(place, value, order) KEEP(place, value, <)
+#define __atomic_fetch_max(place, value, order) KEEP(place, value, >)
+#endif
+
 /* The neighbours show a write that is too wide. */
 #define TEST(T)                                                                                                   \
   static NOINLINE void test_##T(void) {                                                                           \

@@ -9,11 +9,17 @@
   FOR_PAIRS(T, "order", mix(__builtin_elementwise_min(a, b)); mix(__builtin_elementwise_max(a, b));              \
             mix(a < b ? -1 : a > b); mix(a < 0 ? (T)-a : a))
 
-/* For Hexagon clang, which builds the reference, does not reduce the amount of a rotation. */
+/* For Hexagon clang does not reduce the amount of a rotation, and drops a reduction that it can see. */
+#if defined(REFERENCE) && defined(__hexagon__)
+#define AMOUNT(b, n) OPAQUE(b % n)
+#else
+#define AMOUNT(b, n) b
+#endif
 #define BITS(n)                                                                                                  \
   FOR_PAIRS(uint##n##_t, "count", mix(__builtin_popcountg(a)); mix(__builtin_clzg(a, n)); mix(__builtin_ctzg(a, n)); \
             if (b) mix(__builtin_clzg(b) + 100 * __builtin_ctzg(b)))                                             \
-  FOR_PAIRS(uint##n##_t, "rotate", mix(__builtin_rotateleft##n(a, b % n)); mix(__builtin_rotateright##n(a, b % n)); \
+  FOR_PAIRS(uint##n##_t, "rotate", mix(__builtin_rotateleft##n(a, AMOUNT(b, n)));                                \
+            mix(__builtin_rotateright##n(a, AMOUNT(b, n)));                                                      \
             mix(__builtin_rotateleft##n(a, 3)); mix((uint##n##_t)(a << 5 | b >> (n - 5))); mix(__builtin_bitreverse##n(a)))
 
 static NOINLINE void arithmetic(void) {

@@ -75,12 +75,16 @@ fn check_rule(
     if matches!(target.exprs.nodes[rule.pattern].kind, ExprKind::Op(Op::Fence | Op::Prefetch)) {
         return Err("a fence or a prefetch has no result to compare".into());
     }
+    let (requires, is_big_endian) = (rule.recipe.requires, target.layout.starts_with('E'));
+    if (if is_big_endian { requires.off } else { requires.on }).has(Features::BIG_ENDIAN) {
+        return Err("it is for the other byte order".into());
+    }
     let choices = |kind| if let Kind::Composite(composite) = kind { target[composite].rules.len() } else { 0 };
     let wanted = SAMPLES + SAMPLES_PER_CHOICE * rule.variables.iter().map(|one| choices(one.kind)).sum::<usize>();
     let (mut done, mut obstacle) = (0, None);
     for _ in 0..wanted * ATTEMPTS {
-        let features = Features(dice.random.u64(..)).with(Features::BIG_ENDIAN, target.layout.starts_with('E'));
-        let features = features.with(rule.recipe.requires.on, true).with(rule.recipe.requires.off, false);
+        let features = Features(dice.random.u64(..)).with(Features::BIG_ENDIAN, is_big_endian);
+        let features = features.with(requires.on, true).with(requires.off, false);
         let mut state = State::new(target, Dice::new(dice.random.u64(..)));
         let Some(sample) = state.sample(id, rivals, Ty::VOID, features)? else { continue };
         let difference = match compare(&mut state, &sample) {

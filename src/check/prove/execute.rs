@@ -179,7 +179,7 @@ impl<'a, 'r, W: World<'a>> Run<'a, 'r, W> {
         }
         let value = match input {
             Input::Absent | Input::Spilling => return self.terms.constant(bits, 0),
-            Input::Number(number) => return self.terms.constant(bits, number as u128),
+            Input::Number(number) | Input::Displacement(number, _) => return self.terms.constant(bits, number as u128),
             Input::Read(place) | Input::Spilled(place) => {
                 let raw = self.read_raw(place.cut(bits));
                 let raw = if self.terms.node(raw).kind == Kind::Deferred { self.write_out(raw) } else { raw };
@@ -532,7 +532,8 @@ impl<'a, 'r, W: World<'a>> Run<'a, 'r, W> {
 
     /// Each input at its own width, with an address as its sum.
     fn plain_inputs(&mut self) -> SmallVec<[Term; 8]> {
-        let (target, word, mut values, mut at) = (self.machine.target, self.machine.word, SmallVec::new(), 0);
+        let (target, word, mut at) = (self.machine.target, self.machine.word, 0);
+        let mut values = SmallVec::<[Term; 8]>::new();
         let address = target[self.step.opcode].address;
         while let Some(&input) = self.inputs.get(at) {
             if let Some((composite, first)) = address.filter(|address| usize::from(address.1) == at) {
@@ -540,11 +541,17 @@ impl<'a, 'r, W: World<'a>> Run<'a, 'r, W> {
                 at += target[composite].fields.len();
                 continue;
             }
-            values.push(match input {
+            let value = match input {
                 Input::Read(place) | Input::Undefined(place) => self.input(at, place.bits.into()),
                 Input::Number(_) => self.input(at, 64),
+                Input::Displacement(bytes, back) => {
+                    let base = values.len() - usize::from(back);
+                    values[base] = self.terms.offset(values[base], bytes);
+                    self.terms.constant(64, 0)
+                }
                 _ => self.input(at, word),
-            });
+            };
+            values.push(value);
             at += 1;
         }
         values

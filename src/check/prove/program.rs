@@ -60,6 +60,8 @@ pub(super) enum Input {
     Frame(StackSlot),
     /// In place of an address: the spill slot that is loaded there.
     Spilled(Place),
+    /// The number that an address of inline assembly adds to its base, which is this many inputs earlier.
+    Displacement(i64, u8),
     /// In place of an address: a spill slot that is only stored to.
     Spilling,
 }

@@ -15,8 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(super) fn check(v: &Verifier) {
-    let reserved = v.function.reserved_registers(v.target);
-    let always = reserved.iter().flat_map(|register| v.target.units(register)).collect();
+    let always = v.function.reserved_units(v.target);
     let mut registers = Registers { v, always, effects: IndexVec::default(), suspects: FxHashMap::default() };
     registers.effects = v.function.blocks.ids().map(|block| registers.effect(block)).collect();
     let missing = registers.missing_at_starts();

@@ -166,7 +166,7 @@ impl Dominance {
     #[inline]
     fn unavailable_operand(&self, body: &Body, user: InstructionId) -> Option<InstructionId> {
         let (home, block) = (|id: InstructionId| body.instructions[id].block, body.instructions[user].block);
-        if body.instructions[user].op == Op::Phi {
+        if matches!(body.instructions[user].op, Op::Phi) {
             let reached = body.incoming(user).filter(|&(from, _)| body.blocks[from].reachable);
             let mut definitions = reached.filter_map(|(from, value)| Some((from, value.instruction()?)));
             let arrives = |from, id| match body.instructions[id].op {

@@ -191,8 +191,12 @@ fn check_base_pointer(function: &Function, env: &Env) -> Result<()> {
         Operand::Reg(own) => own.is_def() && own.reg.phys().is_some_and(|own| target.overlap(own, pointer)),
         _ => false,
     };
-    let returns_here = |&inst: &Inst| !target[function[inst].opcode].is(Traits::RETURN);
-    let mut insts = function.all_insts().filter(returns_here);
+    // The instruction at which a long jump arrives claims every register, but the jump puts the pointers back.
+    let may_lose_it = |&inst: &Inst| {
+        let info = &target[function[inst].opcode];
+        !(info.is(Traits::RETURN) || function.exposes_returns_twice && info.writes.contains(&pointer))
+    };
+    let mut insts = function.all_insts().filter(may_lose_it);
     let Some(culprit) = insts.find(|&inst| function.operands(inst).iter().any(loses_it)) else { return Ok(()) };
     let name = &target[pointer].name;
     let message = format!("this does not preserve ${name}, which an over-aligned frame of variable size needs");

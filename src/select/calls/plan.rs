@@ -101,7 +101,7 @@ pub(super) fn carrier(lists: &[RegisterList], ty: Ty) -> Ty {
 }
 
 fn is_packable(ty: Ty) -> bool {
-    let has_narrow_lanes = ty.is_vector() && matches!(ty.element_bits(), 8 | 16 | 32);
+    let has_narrow_lanes = ty.is_vector() && matches!(ty.element_bits(), 8 | 16 | 32) && ty.element() != Ty::F32;
     has_narrow_lanes && ty.bits() >= 32 && ty.bits().is_power_of_two()
 }
 
@@ -159,10 +159,16 @@ impl Builder<'_> {
         }
         let Passed { ty, copy, .. } = self.travelling(passed, route);
         if let Some((size, alignment)) = copy {
-            return plan.take_stack(ty, size, alignment, convention.slot);
+            return match convention.passing.contains(Passing::BYVAL_UNPADDED) {
+                true => plan.take_stack(ty, size.max(2 * u64::from(convention.slot)), alignment, 1),
+                false => plan.take_stack(ty, size, alignment, convention.slot),
+            };
         }
         let mut parts = SmallVec::new();
         self.register_types(carrier(lists, ty), &mut parts);
+        if convention.passing.contains(Passing::PAIRS_ALIGNED) && ty.element() == Ty::F32 && parts.len() > 1 {
+            self.skip_odd_register(plan, registers_for(lists, self.pointer));
+        }
         for number in parts.chunks(if passed.ty.is_vector() { 1 } else { parts.len() }) {
             let part = carrier(lists, number[0]);
             let registers = registers_for(lists, part);

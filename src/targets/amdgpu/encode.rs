@@ -74,6 +74,14 @@ pub(super) fn check(target: &Description, opcode: Opcode, operands: &[Operand]) 
     if scalars.len() + usize::from(literal.is_some()) > scalar_limit(target, opcode) {
         return Err("it reads more scalar registers and literals than the constant bus carries");
     }
+    // Its amount is a 16-bit operand, whose constants are not those of a word.
+    let is_large = |amount: &Operand| amount.as_imm().is_some_and(|amount| !(-16..=64).contains(&amount));
+    if target[opcode].name.starts_with("V_ALIGNBIT") && operands.get(3).is_some_and(is_large) {
+        return Err("its amount is too large");
+    }
+    if &*target[opcode].name == "S_WAITCNT" && operands[0].as_imm().is_some_and(|counts| counts & 8 != 0) {
+        return Err("it sets a reserved bit, which its text cannot show");
+    }
     let is_export = words(target, opcode).first().is_some_and(|(word, _)| *word == "export");
     if is_export && operands[0].as_imm().and_then(export_name).is_none() {
         return Err("this processor has no such target for exports");

@@ -3,7 +3,7 @@
 ; leave the local below the stack pointer, where a signal overwrites it.
 ; CHECK: 0 unknown, 0 refuted
 ; CHECK-LABEL: pick:
-; CHECK: lw a0
+; CHECK: lwu a0
 ; CHECK: addi sp, sp, 16
 declare void @fill(ptr)
 

@@ -3,8 +3,8 @@
 use super::Lowerer;
 use crate::check::prove::machine::{Place, Seat};
 use crate::check::prove::program::{Above, Action, Input, Output, Promises, Source, Step};
-use crate::description::{ExprKind, Op, Opcode, PhysReg, SubIndex, Traits};
-use crate::mir::{Inst, Object, Operand, Properties, RegFlags, RegOperand};
+use crate::description::{ExprKind, Kind, Op, Opcode, PhysReg, SubIndex, Traits};
+use crate::mir::{AsmRole, Inst, Object, Operand, Properties, RegFlags, RegOperand};
 use crate::support::Slice;
 use smallvec::SmallVec;
 
@@ -308,6 +308,9 @@ impl Lowerer<'_> {
                     results.push(self.seats(def).map_or(Seat::default(), |seats| seats.0));
                     Input::Absent
                 }
+                Operand::Imm(bytes) if let Some(back) = self.distance_from_base(inst, slot) => {
+                    Input::Displacement(bytes, back)
+                }
                 _ => self.input(operand, info.operands.get(slot).map(|declared| declared.kind)),
             };
             self.program.inputs.push(input);
@@ -329,6 +332,18 @@ impl Lowerer<'_> {
             if is_open { self.arguments(inst, info.is(Traits::CALL).then_some(Op::Call)) } else { Slice::default() };
         let step = self.push_step(Action::Opaque, Some(inst));
         (step.arguments, step.mask) = (arguments, mask_of(operands));
+    }
+
+    /// If an operand is the offset of an address in inline assembly: how many operands earlier the base is.
+    fn distance_from_base(&self, inst: Inst, at: usize) -> Option<u8> {
+        let (function, target) = (self.function, self.target);
+        target[function[inst].opcode].is(Traits::ASSEMBLY).then_some(())?;
+        let &[Kind::Composite(address)] = target.assembler.constraint("m") else { return None };
+        let mode = target[address].address.as_ref()?;
+        let mut addresses = function.asm_groups(inst).filter(|group| group.role == AsmRole::Memory);
+        addresses.find(|group| group.operands.len() > 1 && group.operands.start + usize::from(mode.offset) == at)?;
+        let base = function.operands(inst).get(at - usize::from(mode.offset) + usize::from(mode.base))?;
+        mode.offset.checked_sub(mode.base).filter(|&back| back > 0 && base.is_explicit())
     }
 
     /// The registers in which a callee leaves its results. Those that only widen another do not count.

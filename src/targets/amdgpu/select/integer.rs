@@ -209,6 +209,7 @@ impl Code<'_> {
             _ if high == ZERO => self.binary(Op::LShr, low, amount),
             Word::Number(amount) if low == ZERO => self.with_number(Op::Shl, high, 32 - amount % 32),
             _ if self.bank(&[high, low, amount]) == Bank::Vector => {
+                let amount = if let Word::Number(amount) = amount { Word::Number(amount % 32) } else { amount };
                 self.compute("V_ALIGNBIT_B32_e64", &[high, low, amount])
             }
             _ => {
