@@ -71,7 +71,14 @@ struct Merger<'a> {
     groups: Vec<Group>,
 }
 
-pub(super) fn merge(terms: &mut Terms, locations: &[Location], states: &[&[Term]], laps: &[Lap]) -> Merged {
+/// Where registers have lanes, the halves of a cell are often unrelated, and one may stay while the other varies.
+pub(super) fn merge(
+    terms: &mut Terms,
+    locations: &[Location],
+    states: &[&[Term]],
+    laps: &[Lap],
+    has_lanes: bool,
+) -> Merged {
     let mut values = states[0].to_vec();
     let mut differs = vec![false; values.len()];
     let comparisons = states[1..].iter().map(|&state| (states[0], state));
@@ -86,7 +93,7 @@ pub(super) fn merge(terms: &mut Terms, locations: &[Location], states: &[&[Term]
     merger.group(&varying, &[]);
     let is_alone = |group: &Group| group.kept.is_none() && (group.before == 0 || group.after == 0);
     let mut is_guess = false;
-    if merger.groups.iter().any(is_alone) {
+    if has_lanes || merger.groups.iter().any(is_alone) {
         // One function may hold in a narrow register what the other holds in part of a wide one.
         let is_cut = |cut: &u32| *cut == 32 || locations.iter().any(|location| location.bits == *cut);
         let widest = varying.iter().map(|&at| locations[at].bits).max().unwrap_or(0);

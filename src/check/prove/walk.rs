@@ -276,11 +276,11 @@ impl<'a> Walk<'a> {
             path.stretch = self.runner.world.common_stretch(path.stretch, other.stretch);
         }
         if !others.is_empty() || !node.laps.is_empty() {
-            let locations = self.locations(live);
+            let (locations, has_lanes) = (self.locations(live), self.pair.machine.target.tracks_lanes);
             let state = |&arrival: &u32| &self.values[self.arrivals[arrival as usize].values..][..locations.len()];
             let (states, terms) =
                 (node.arrivals.iter().map(state).collect::<SmallVec<[_; 4]>>(), &mut *self.runner.terms);
-            let joined = merge::merge(terms, &locations, &states, &node.laps);
+            let joined = merge::merge(terms, &locations, &states, &node.laps, has_lanes);
             if joined.is_guess && !states.iter().all(|state| joined.admits(terms, &locations, state)) {
                 return Err(Failure::new("the undefined values that meet here could not be matched".into(), [None; 2]));
             }

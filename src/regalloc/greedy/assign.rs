@@ -179,11 +179,15 @@ impl Allocator<'_> {
     }
 
     /// A minimal tuple may find its room cut up by other minimal pieces. It then takes the first register that only
-    /// pieces hold, which leaves the rest in one stretch, and they look again.
+    /// pieces hold, which leaves the rest in one stretch, and they look again. It spares those that came the same way.
     pub(super) fn force_out_for(&mut self, id: PieceId) -> bool {
         let can_be_freed =
             |&register: &PhysReg| self.all_units(id, register, |unit, at| self.matrix.can_be_freed(unit, at));
-        let first = self.order(self.pieces[id].value).iter().copied().find(can_be_freed);
+        let has_forced =
+            |&holder: &PieceId| self.pieces[holder].stage == Stage::Minimal && self.pieces[holder].depth > 0;
+        let choices = || self.order(self.pieces[id].value).iter().copied().filter(can_be_freed);
+        let first =
+            choices().find(|&register| !self.holders(id, register).iter().any(has_forced)).or_else(|| choices().next());
         let Some(register) = first.filter(|_| self.pieces[id].depth < MOST_FORCINGS) else { return false };
         self.pieces[id].depth += 1;
         self.evict_holders(id, register);
