@@ -242,7 +242,7 @@ fn origins() -> Vec<(String, Origin)> {
 
 fn prepare(origin: &Origin, target: &Target, folder: &Path) -> Result<Program, Failed> {
     fs::create_dir_all(folder)?;
-    let source = write_source(origin, folder)?;
+    let source = write_source(target, origin, folder)?;
     let text = fs::read_to_string(&source)?;
     let flags = text.lines().find_map(|line| line.strip_prefix("// CFLAGS:")).unwrap_or_default().to_owned();
     let (peer_source, peer) = (source.with_extension("peer.c"), folder.join("peer.o"));
@@ -265,7 +265,7 @@ fn prepare(origin: &Origin, target: &Target, folder: &Path) -> Result<Program, F
     Ok(Program { source, flags, peer, expected })
 }
 
-fn write_source(origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
+fn write_source(target: &Target, origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
     let source = folder.join("program.c");
     match *origin {
         Origin::File(ref path) => return Ok(path.clone()),
@@ -279,7 +279,8 @@ fn write_source(origin: &Origin, folder: &Path) -> Result<PathBuf, Failed> {
             return Ok(source.with_extension("ll"));
         }
         Origin::Signatures(seed) => {
-            let [ours, theirs] = signatures::both_sides(seed);
+            // For Hexagon, clang looks for a variadic structure or vector in another place than its own callers put it.
+            let [ours, theirs] = signatures::both_sides(seed, target.name == "hexagon");
             fs::write(&source, ours)?;
             fs::write(source.with_extension("peer.c"), theirs)?;
         }

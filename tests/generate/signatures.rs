@@ -10,19 +10,8 @@ const FUNCTIONS: usize = 40;
 const PRELUDE: &str = r#"#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#ifdef __hexagon__
-/* clang's `va_arg` looks for anything more aligned in another place than its own callers put it. */
-typedef float floats __attribute__((vector_size(16), aligned(8)));
-typedef int ints __attribute__((vector_size(16), aligned(8)));
-#define MOST_ALIGNED 8
-/* It also steps by whole words, where they do not pad a structure to one. */
-#define IN_VARIADIC __attribute__((aligned(4)))
-#else
 typedef float floats __attribute__((vector_size(16)));
 typedef int ints __attribute__((vector_size(16)));
-#define MOST_ALIGNED 32
-#define IN_VARIADIC
-#endif
 #ifdef __SIZEOF_INT128__
 typedef __int128 widest;
 #else
@@ -38,6 +27,9 @@ static void __attribute__((noinline)) show(const char *name, const void *value, 
 /* The unary plus widens a narrow integer, which shows whether the other side extended it. */
 #define SHOW(x) { __typeof__(+(x)) copy = (x); show(#x, &copy, sizeof copy); }
 "#;
+
+/// When it optimises for Hexagon, clang reads an argument's last word in the packet that stores a byte of it.
+const PEER_PRELUDE: &str = "#ifdef __hexagon__\n#pragma clang optimize off\n#endif\n";
 
 /// Those from `PROMOTED` on pass through `...` unchanged.
 const SCALARS: [&str; 15] = [
@@ -58,6 +50,7 @@ const SCALARS: [&str; 15] = [
     "ints",
 ];
 const PROMOTED: usize = 7;
+const FIRST_VECTOR: usize = 13;
 
 struct Type {
     name: String,
@@ -69,29 +62,30 @@ struct Generator {
     random: Rng,
     /// Definitions of structures.
     types: String,
-    is_in_variadic: bool,
+    has_plain_variadics: bool,
 }
 
-/// The file with `main`, and its peer.
-pub fn both_sides(seed: u64) -> [String; 2] {
-    let mut generator = Generator { random: Rng::with_seed(seed), types: String::new(), is_in_variadic: false };
+/// The file with `main`, and its peer. With `has_plain_variadics`, variadic functions take no structures or vectors.
+pub fn both_sides(seed: u64, has_plain_variadics: bool) -> [String; 2] {
+    let mut generator = Generator { random: Rng::with_seed(seed), types: String::new(), has_plain_variadics };
     let (callees, calls): (String, String) = (0..FUNCTIONS).map(|number| generator.function(number)).unzip();
     let shared = format!("{PRELUDE}{}{callees}void OWN(calls)(void) {{\n{calls}}}\n", generator.types);
     let side = |own, other| format!("#define OWN(name) {own}_##name\n#define OTHER(name) {other}_##name\n{shared}");
     let main = "void peer_calls(void);\nint main(void) { main_calls(); peer_calls(); }\n";
-    [side("main", "peer") + main, side("peer", "main")]
+    [side("main", "peer") + main, PEER_PRELUDE.to_owned() + &side("peer", "main")]
 }
 
 impl Generator {
     /// A function's definition, and a statement that calls the other side's.
     fn function(&mut self, number: usize) -> (String, String) {
         let (result, is_variadic) = (self.any_type(0, 2), self.random.u8(..4) == 0);
-        self.is_in_variadic = is_variadic;
         let (fixed, extra) = (self.random.usize(1..14), if is_variadic { self.random.usize(..12) } else { 0 });
         let (mut parameters, mut arguments, mut callee, mut caller) = (vec![], vec![], String::new(), String::new());
         for index in 0..fixed + extra {
             let first_scalar = if is_variadic && index + 1 >= fixed { PROMOTED } else { 0 };
-            let (ty, name) = (self.any_type(first_scalar, 2), format!("f{number}_{index}"));
+            let is_plain = is_variadic && self.has_plain_variadics;
+            let ty = if is_plain { self.scalar(first_scalar..FIRST_VECTOR) } else { self.any_type(first_scalar, 2) };
+            let name = format!("f{number}_{index}");
             if index < fixed {
                 parameters.push(format!("{} {name}", ty.name));
             } else {
@@ -118,7 +112,11 @@ impl Generator {
         if depth > 0 && self.random.u8(..3) == 0 {
             return self.structure(depth - 1);
         }
-        let name = SCALARS[self.random.usize(first_scalar..SCALARS.len())];
+        self.scalar(first_scalar..SCALARS.len())
+    }
+
+    fn scalar(&mut self, choices: std::ops::Range<usize>) -> Type {
+        let name = SCALARS[self.random.usize(choices)];
         Type { name: name.into(), scalars: vec![(String::new(), name)] }
     }
 
@@ -134,11 +132,10 @@ impl Generator {
         let name = format!("struct s{}", self.types.lines().count());
         let attribute = match self.random.u8(..10) {
             0 => " __attribute__((packed))",
-            1 => " __attribute__((aligned(MOST_ALIGNED)))",
+            1 => " __attribute__((aligned(32)))",
             _ => "",
         };
-        let place = if self.is_in_variadic { " IN_VARIADIC" } else { "" };
-        self.types += &format!("{name} {{{members} }}{attribute}{place};\n");
+        self.types += &format!("{name} {{{members} }}{attribute};\n");
         Type { name, scalars }
     }
 
