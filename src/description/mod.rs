@@ -7,6 +7,7 @@ mod expr;
 mod features;
 mod instructions;
 mod issue;
+mod lazy;
 mod load;
 mod op;
 mod output;
@@ -29,6 +30,7 @@ pub(crate) use rules::*;
 pub(crate) use ty::*;
 
 use crate::support::{IndexVec, Source, Span};
+use lazy::Lazy;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
@@ -45,7 +47,7 @@ pub(crate) struct Place {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'static"))]
 pub(crate) struct Description {
-    pub files: Vec<Arc<Source>>,
+    pub files: Lazy<Vec<Arc<Source>>>,
     pub name: String,
     pub triples: Vec<String>,
     pub layout: String,
@@ -98,13 +100,13 @@ pub(crate) struct Description {
     pub composites: IndexVec<CompositeId, Composite>,
     pub tables: IndexVec<TableId, Table>,
     /// Starts with the opcodes that all targets share.
-    pub instructions: IndexVec<Opcode, Instruction>,
-    pub opcodes: FxHashMap<Box<str>, Opcode>,
+    pub instructions: IndexVec<Opcode, Lazy<Instruction>>,
+    pub opcodes: Lazy<FxHashMap<Box<str>, Opcode>>,
 
     pub exprs: Exprs,
     pub defines: IndexVec<DefineId, Define>,
     /// Written and derived rules, those of composite operands too.
-    pub rules: IndexVec<RuleId, Rule>,
+    pub rules: IndexVec<RuleId, Lazy<Rule>>,
     /// The rules for each root operator and type, in the order to try them. The type of an effect is that of its
     /// stored value, or `Ty::VOID`.
     pub rules_by_root: FxHashMap<(Op, Ty), Vec<RuleId>>,

@@ -185,7 +185,7 @@ impl Sampler<'_> {
     /// The instruction as the rules use it with symbols.
     fn with_symbols(&mut self, opcode: Opcode) -> Vec<Operands> {
         let rules = self.target.rules.iter().filter(|rule| rule.variables.iter().any(|own| own.kind == Kind::Symbol));
-        let steps = rules.flat_map(|rule| rule.recipe.steps.iter().map(move |step| (rule, step)));
+        let steps = rules.flat_map(|rule| rule.recipe.steps.iter().map(move |step| (&**rule, step)));
         let sample = |(rule, step): (&crate::description::Rule, &crate::description::Step)| {
             let mut operands = self.operands(opcode);
             overlay(self.target, &mut operands, &step.operands, &rule.variables);

@@ -127,7 +127,9 @@ impl<'a> Encoder<'a> {
             (Encoding::Fields(fields), _) => self.encode_fields(opcode, fields, operands, first),
             (Encoding::Words(_), Some(hooks)) => {
                 hooks.encode(target, opcode, operands, &mut self.bytes, &mut self.fixups);
-                self.references.extend(self.fixups.drain(..).map(Reference::from));
+                if !self.fixups.is_empty() {
+                    self.references.extend(self.fixups.drain(..).map(Reference::from));
+                }
                 Ok(())
             }
             (Encoding::Words(_), None) => Err("its encoding names no format, and the target has no encoder".into()),

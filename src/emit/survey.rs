@@ -116,6 +116,13 @@ impl Emitter<'_> {
             return Err("it lacks operands");
         }
         for (operand, expected) in operands.iter().zip(&info.operands) {
+            let is_plain = match operand {
+                Operand::Reg(register) => matches!(expected.kind, Kind::Register(_)) && register.reg.virt().is_none(),
+                other => matches!((other, expected.kind), (Operand::Imm(_), Kind::Immediate(_))),
+            };
+            if is_plain {
+                continue;
+            }
             match (*operand, expected.kind) {
                 (Operand::Reg(register), _) if register.reg.virt().is_some() => {
                     return Err("it still has a virtual register");

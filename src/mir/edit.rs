@@ -71,19 +71,19 @@ impl Function {
     /// Inserts an instruction whose operands are those of the pool from `start` on.
     #[inline]
     pub(super) fn insert_pooled(&mut self, at: At, opcode: Opcode, start: usize, origin: Origin) -> Inst {
-        let inst = self.instructions.push(InstData {
+        let (block, previous, next) = self.attach(self.instructions.next_id(), at);
+        let (flags, operands) = (InstFlags::empty(), Slice::since(&self.operands, start));
+        self.instructions.push(InstData {
             opcode,
-            flags: InstFlags::empty(),
+            flags,
             memory_count: 0,
             origin,
-            block: Block(0),
-            previous: NO_INST,
-            next: NO_INST,
-            operands: Slice::since(&self.operands, start),
+            block,
+            previous,
+            next,
+            operands,
             memory: 0,
-        });
-        self.link(inst, at);
-        inst
+        })
     }
 
     /// Inserts an instruction from its explicit operands. The description marks the definitions among them and adds
@@ -131,15 +131,21 @@ impl Function {
         self.link(inst, at);
     }
 
-    #[inline]
     fn link(&mut self, inst: Inst, at: At) {
+        let (block, previous, next) = self.attach(inst, at);
+        self[inst] = InstData { block, previous, next, ..self[inst] };
+    }
+
+    /// Makes the neighbours of a place lead to `inst`, and returns its block and them.
+    #[inline(always)]
+    fn attach(&mut self, inst: Inst, at: At) -> (Block, Inst, Inst) {
         let (block, previous, next) = match at {
             At::Before(next) => (self[next].block, self[next].previous, next),
             At::End(block) => (block, self[block].last, NO_INST),
         };
-        self[inst] = InstData { block, previous, next, ..self[inst] };
         *if previous == NO_INST { &mut self[block].first } else { &mut self[previous].next } = inst;
         *if next == NO_INST { &mut self[block].last } else { &mut self[next].previous } = inst;
+        (block, previous, next)
     }
 
     pub fn set_operands(&mut self, inst: Inst, operands: &[Operand]) {

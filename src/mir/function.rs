@@ -243,6 +243,11 @@ impl Function {
     }
 
     /// Every instruction, in layout order.
+    /// Much quicker than a walk through the blocks, but it also sees the instructions that were removed.
+    pub fn may_have(&self, opcode: Opcode) -> bool {
+        self.instructions.iter().any(|inst| inst.opcode == opcode)
+    }
+
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.layout.iter().flat_map(|&block| self.insts(block))
     }

@@ -260,33 +260,50 @@ impl<'a> Cook<'a> {
     fn step_with_copies(&mut self, step: &Step, slots: &mut Slots) {
         let infos = &self.target[step.opcode].operands;
         let mut operands = SmallVec::<[Operand; 8]>::new();
-        let mut late_copy = None;
         for (at, &source) in step.operands.iter().enumerate() {
-            let (kind, is_def) = infos.get(at).map_or((Kind::Any, false), |info| (info.kind, info.is_def));
+            let kind = infos.get(at).map_or(Kind::Any, |info| info.kind);
             if let Input::Slot(slot) | Input::Undef(slot) = source
                 && slots[usize::from(slot)].is_none()
             {
                 let class = if let Kind::Register(class) = kind { class } else { step.class };
                 slots[usize::from(slot)] = Some(Operand::read(self.function.new_vreg(class)));
             }
-            let mut operand = self.operand(source, slots);
-            if let (Operand::Reg(register), Kind::Register(class)) = (operand, kind)
+            operands.push(self.operand(source, slots));
+        }
+        self.instruction(step.opcode, &mut operands);
+    }
+
+    /// Like `step`, from the explicit operands themselves.
+    #[inline]
+    pub fn instruction(&mut self, opcode: Opcode, operands: &mut [Operand]) -> Inst {
+        let (info, mut late_copy) = (&self.target[opcode], None);
+        for (operand, declared) in operands.iter_mut().zip(&info.operands) {
+            let Operand::Reg(register) = *operand else { continue };
+            if let Kind::Register(class) = declared.kind
+                && register.reg != Reg::NONE
                 && !self.narrow(register, class)
             {
                 let stand_in = self.function.new_vreg(class);
-                if is_def {
-                    late_copy = Some((operand, stand_in));
+                if declared.is_def {
+                    late_copy = Some((register, stand_in));
                 } else {
-                    self.emit(Opcode::COPY, &[Operand::def(stand_in), operand]);
+                    self.emit(Opcode::COPY, &[Operand::def(stand_in), *operand]);
                 }
-                operand = Operand::read(stand_in);
+                *operand = Operand::read(stand_in);
             }
-            operands.push(operand);
+            if declared.is_def || !register.flags.is_empty() {
+                operand.mark_as(declared);
+            }
         }
-        self.emit(step.opcode, &operands);
+        let start = self.function.operands.len();
+        self.function.operands.extend_from_slice(operands);
+        self.function.push_implicit(info);
+        let inst = self.function.insert_pooled(self.at, opcode, start, self.origin);
+        self.made.push(inst);
         if let Some((destination, stand_in)) = late_copy {
-            self.emit(Opcode::COPY, &[destination, Operand::read(stand_in)]);
+            self.emit(Opcode::COPY, &[Operand::Reg(destination), Operand::read(stand_in)]);
         }
+        inst
     }
 
     pub fn emit(&mut self, opcode: Opcode, operands: &[Operand]) -> Inst {

@@ -46,6 +46,7 @@ fn expand_again(function: &mut Function, env: &Env, mut pending: Made) -> Result
 }
 
 /// `None` for an instruction that stays.
+#[inline(always)]
 fn expand(function: &mut Function, env: &Env, inst: Inst) -> Result<Option<Made>> {
     match function[inst].opcode {
         Opcode::COPY => expand_copy(function, env, inst).map(Some),

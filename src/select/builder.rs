@@ -156,6 +156,9 @@ impl<'a> Builder<'a> {
 
     /// `a op number`
     pub fn immediate(&mut self, op: Op, a: Value, number: i64) -> Value {
+        if matches!((op, number), (Op::Add, 0) | (Op::Mul, 1)) && self[a].ty.is_scalar_int() {
+            return a;
+        }
         let b = self.constant(self[a].ty, number);
         self.binary(op, a, b)
     }

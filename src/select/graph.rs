@@ -233,6 +233,11 @@ impl Graph {
         if let Detail::Memory(at) = operation.detail { Some(self.memory[at as usize]) } else { None }
     }
 
+    #[inline]
+    pub fn accesses_memory(&self, value: Value) -> bool {
+        matches!(self[value].detail, Detail::Memory(_))
+    }
+
     /// What a `Parts` node is made of.
     pub fn parts(&self, value: Value) -> &[Value] {
         match self[value].detail {

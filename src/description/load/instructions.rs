@@ -107,7 +107,7 @@ impl Loader<'_> {
             };
             let operands = letters.chars().map(operand).collect();
             let instruction = Instruction { name: name.into(), traits, operands, ..Instruction::default() };
-            let opcode = self.target.instructions.push(instruction);
+            let opcode = self.target.instructions.push(instruction.into());
             self.target.opcodes.insert(name.into(), opcode);
             self.words.entry(name).opcode = Some(opcode);
         }
@@ -135,7 +135,7 @@ impl Loader<'_> {
         })?;
         let reads_state = self.apply_meaning(&mut instruction);
         self.target.opcodes.insert(instruction.name.clone(), opcode);
-        self.target.instructions.push(instruction);
+        self.target.instructions.push(instruction.into());
         self.finish_instruction(opcode, !is_manual && !reads_state);
         Ok(())
     }

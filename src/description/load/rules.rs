@@ -211,7 +211,7 @@ impl Loader<'_> {
         for variable in variables.iter_mut().filter(|variable| matches!(variable.kind, Kind::Register(_))) {
             variable.kind = Kind::Any;
         }
-        self.target.rules.push(Rule { place, pattern, variables, recipe });
+        self.target.rules.push(Rule { place, pattern, variables, recipe }.into());
     }
 
     pub(super) fn order_rules(&mut self) {

@@ -1,4 +1,5 @@
 use super::load;
+use crate::description::lazy::Lazy;
 use crate::description::{
     Argument, ClassId, Description, Encoding, ExprId, ExprKind, Features, Input, MaskId, Op, Opcode, PhysReg, Rule,
     Scope, Slot, Traits, Ty,
@@ -45,7 +46,7 @@ fn show(target: &Description, rule: &Rule, expr: ExprId) -> String {
     }
 }
 
-fn rules_after_toy(target: &Description) -> &[Rule] {
+fn rules_after_toy(target: &Description) -> &[Lazy<Rule>] {
     target.rules.split_at(toy("").rules.len()).1
 }
 

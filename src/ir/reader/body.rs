@@ -104,7 +104,15 @@ impl Parser<'_> {
     }
 
     fn label(&mut self) -> Result<(Option<Slot>, Span)> {
-        let span = self.input.token_at(self.input.at);
+        let (start, mut after) = (self.input.at, self.input);
+        if let Some(slot) = after.small_number(start).and_then(|number| self.scratch.locals.dense(number))
+            && after.peek() == b':'
+            && after.byte(after.at - 1).is_ascii_digit()
+        {
+            self.input.move_to(after.at + 1);
+            return Ok((Some(slot), Span::new(start, after.at)));
+        }
+        let span = self.input.token_at(start);
         if self.input.byte(span.end as usize) != b':' {
             return Ok((None, Span::default()));
         }
@@ -123,7 +131,10 @@ impl Parser<'_> {
             _ => None,
         };
         let first_successor = self.scratch.locals.successors.len();
-        let (mut operation, is_kept) = self.any_operation(result_type)?;
+        let (mut operation, is_kept) = match self.usual_operation() {
+            Some(operation) => (operation, true),
+            None => self.any_operation(result_type)?,
+        };
         if self.input.peek() == b',' {
             self.attachments(&mut operation.op, self.scratch.locals.successors.len() - first_successor, start)?;
         }
@@ -145,7 +156,7 @@ impl Parser<'_> {
     /// Also says whether the operation is to be kept, which a pure hint is not.
     #[inline]
     fn any_operation(&mut self, result_type: Type) -> Result<(Operation, bool)> {
-        let (at, opcode) = (self.input.at, self.input.opcode());
+        let (at, opcode) = (self.input.at, self.input.word());
         if self.input.peek() == b':' {
             return Err(self.missing_terminator(at));
         }

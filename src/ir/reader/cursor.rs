@@ -82,12 +82,18 @@ impl<'a> Cursor<'a> {
         if STARTS_TOKEN[usize::from(self.byte(at))] { self.at = at } else { self.skip_blanks(at) }
     }
 
-    fn skip_blanks(&mut self, mut at: usize) {
+    #[inline]
+    fn skip_blanks(&mut self, at: usize) {
         // The next instruction of a block, as LLVM prints it.
         if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..]) = self.text.get(at..) {
             self.at = at + 3;
-            return;
+        } else {
+            self.skip_any_blanks(at);
         }
+    }
+
+    #[inline(never)]
+    fn skip_any_blanks(&mut self, mut at: usize) {
         loop {
             match self.byte(at) {
                 b' ' if self.text[at..].starts_with(b"        ") => at += 8,
@@ -166,16 +172,6 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn word(&mut self) -> &'a [u8] {
         let word = self.peek_word();
-        self.pass(word);
-        word
-    }
-
-    /// Like `word`, but knows the commonest opcodes at a glance.
-    #[inline(always)]
-    pub fn opcode(&mut self) -> &'a [u8] {
-        let rest = &self.text[self.at..];
-        let known = [&b"load "[..], b"store ", b"getelementptr "].into_iter().find(|known| rest.starts_with(known));
-        let word = known.map_or_else(|| self.peek_word(), |known| &known[..known.len() - 1]);
         self.pass(word);
         word
     }

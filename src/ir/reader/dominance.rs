@@ -47,9 +47,15 @@ impl Dominance {
         self.search_depth_first(body);
         self.find_dominators(body);
         self.number_subtrees();
+        let entry_end = body.terminator(BlockId::ENTRY);
         for block in body.blocks.ids().filter(|&block| body.blocks[block].reachable) {
+            let first = InstructionId(body.blocks[block].instructions.start);
             for user in body.instructions_of(block) {
-                if let Some(definition) = self.unavailable_operand(body, user) {
+                // Nearly every value comes from the entry block or from earlier in its user's.
+                let is_near = |id: InstructionId| id < user && (id < entry_end || id >= first);
+                let are_all_near = !matches!(body.instructions[user].op, Op::Phi)
+                    && body.operands(user).iter().all(|operand| operand.instruction().is_none_or(is_near));
+                if !are_all_near && let Some(definition) = self.unavailable_operand(body, user) {
                     return Err(not_dominated(body, input, definition, user));
                 }
             }

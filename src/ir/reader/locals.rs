@@ -85,6 +85,12 @@ impl Locals {
         (self.dense_numbers, self.next_number) = (dense_numbers, 0);
     }
 
+    /// The slot of a number, unless it is treated as a name.
+    #[inline]
+    pub fn dense(&self, number: u32) -> Option<Slot> {
+        (number < self.dense_numbers).then_some(Slot::Numbered(number))
+    }
+
     #[inline]
     pub fn get(&self, slot: Slot) -> Local {
         match slot {
@@ -143,13 +149,26 @@ impl<'a> Parser<'a> {
     /// Reads the `%name =` before an instruction.
     #[inline]
     pub(super) fn result_name(&mut self) -> Result<Slot> {
+        if let Some(slot) = self.usual_result() {
+            return Ok(slot);
+        }
         let slot = self.mention()?.slot;
         self.input.expect(b'=').map(|()| slot)
     }
 
     /// Gives `local` the slot of the name that stood at `at`, or else that of the next number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, slot: Option<Slot>, local: Local, at: usize) -> Result<()> {
+        let locals = &mut self.scratch.locals;
+        if matches!(slot, Some(Slot::Numbered(number)) if number as usize == locals.numbered.len()) {
+            locals.numbered.push(local);
+            locals.next_number = locals.next_number.max(locals.numbered.len() as u32);
+            return Ok(());
+        }
+        self.define_out_of_turn(slot, local, at)
+    }
+
+    fn define_out_of_turn(&mut self, slot: Option<Slot>, local: Local, at: usize) -> Result<()> {
         let slot = slot.unwrap_or(Slot::Numbered(self.scratch.locals.next_number));
         if let Slot::Numbered(number) = slot {
             self.scratch.locals.next_number = self.scratch.locals.next_number.max(number + 1);

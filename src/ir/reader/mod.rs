@@ -26,6 +26,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 mod types;
+mod usual;
 
 pub(crate) use body::BodyReader;
 pub(crate) use debug::{DebugInfo, DebugLocation, DebugNode, DebugScope};

@@ -37,8 +37,15 @@ pub(in crate::passes) fn resolve(
 ) -> Result<()> {
     let target = env.target;
     let info = &target[function[inst].opcode];
-    for at in 0..function.operands(inst).len() {
-        let Operand::Frame(slot) = function.operands(inst)[at] else { continue };
+    let next_slot = |function: &Function, from: usize| {
+        let slot_of = |(at, operand): (usize, &Operand)| {
+            if let Operand::Frame(slot) = *operand { Some((at, slot)) } else { None }
+        };
+        (from..).zip(&function.operands(inst)[from..]).find_map(slot_of)
+    };
+    let mut from = 0;
+    while let Some((at, slot)) = next_slot(function, from) {
+        from = at + 1;
         let (base, offset) = address(function, slot);
         let field = offset_field(function, target, inst, at)
             .filter(|field| field.range.holds(field.value.wrapping_add(offset)));

@@ -1,8 +1,7 @@
 //! One walk over a function that finds all it needs of its frame.
 
 use super::slots::count_pushes;
-use crate::analysis::add_written_units;
-use crate::description::{Description, Immediate, Kind, Traits, UnitSet};
+use crate::description::{Description, Immediate, Kind, MaskId, RegSet, Traits, UnitSet};
 use crate::mir::{AsmProperties, AsmRole, Block, Function, Inst, Operand, StackSlot};
 use crate::support::{BitSet, IndexVec};
 
@@ -22,13 +21,22 @@ pub(super) struct Survey {
     /// The blocks that call or use a slot.
     pub users: BitSet<Block>,
     pub returns: Vec<Block>,
+    /// What `written` is made from, once the walk is over.
+    defined: RegSet,
+    masks: BitSet<MaskId>,
 }
 
 impl Survey {
     pub fn new(function: &Function, target: &Description) -> Survey {
         let references = IndexVec::filled(function.frame.objects.len(), 0);
         let mut survey = Survey { references, reach: i64::MAX, ..Survey::default() };
-        function.all_insts().for_each(|inst| survey.visit(function, target, inst));
+        for &block in &function.layout {
+            function.insts(block).for_each(|inst| survey.visit(function, target, inst));
+        }
+        survey.written.extend(survey.defined.iter().flat_map(|register| target.units(register)));
+        for mask in survey.masks.iter() {
+            survey.written.union(&target[mask].clobbered_units);
+        }
         if function.saves_every_register {
             let mask = target.conventions[usize::from(function.options.convention)].preserves;
             survey.written.extend(target[mask].saved.iter().flat_map(|&register| target.units(register)));
@@ -36,17 +44,42 @@ impl Survey {
         survey
     }
 
+    #[inline]
     fn visit(&mut self, function: &Function, target: &Description, inst: Inst) {
-        let (info, operands) = (&target[function[inst].opcode], function.operands(inst));
+        let info = &target[function[inst].opcode];
+        if info.is(Traits::RETURN | Traits::CALL | Traits::ASSEMBLY | Traits::CALL_START) {
+            self.note_control(function, target, inst);
+        }
+        let (mut is_site, goes_on) = (info.is(Traits::CALL_START | Traits::CALL_END), !info.is(Traits::RETURN));
+        for (at, operand) in function.operands(inst).iter().enumerate() {
+            if let Operand::Reg(written) = operand {
+                if written.is_def() && goes_on {
+                    self.defined.extend(written.reg.phys());
+                }
+            } else if let Operand::Frame(slot) = *operand {
+                is_site = true;
+                if !info.is(Traits::META) {
+                    self.note_slot(function, target, inst, at, slot);
+                }
+            } else if let Operand::Mask(mask) = *operand
+                && goes_on
+            {
+                self.masks.insert(mask);
+            }
+        }
+        if is_site {
+            self.sites.push(inst);
+        }
+    }
+
+    fn note_control(&mut self, function: &Function, target: &Description, inst: Inst) {
+        let info = &target[function[inst].opcode];
+        let may_push = || function.asm_properties(inst).contains(AsmProperties::ALIGNS_STACK);
         if info.is(Traits::RETURN) {
             self.returns.push(function.block_of(inst));
-        } else {
-            add_written_units(&mut self.written, function, target, inst);
-            let may_push = || function.asm_properties(inst).contains(AsmProperties::ALIGNS_STACK);
-            if info.is(Traits::CALL | Traits::ASSEMBLY) && (info.is(Traits::CALL) || may_push()) {
-                self.has_calls = true;
-                self.users.insert(function.block_of(inst));
-            }
+        } else if info.is(Traits::CALL) || info.is(Traits::ASSEMBLY) && may_push() {
+            self.has_calls = true;
+            self.users.insert(function.block_of(inst));
         }
         let bytes = if info.is(Traits::CALL_START) { argument_bytes(function, inst) } else { 0 };
         if bytes > 0 && count_pushes(function, target, inst).is_some() {
@@ -54,22 +87,16 @@ impl Survey {
         } else {
             self.outgoing = self.outgoing.max(bytes);
         }
-        let mut is_site = info.is(Traits::CALL_START | Traits::CALL_END);
-        for (at, operand) in operands.iter().enumerate() {
-            let Operand::Frame(slot) = *operand else { continue };
-            is_site = true;
-            if !info.is(Traits::META) {
-                self.references[slot] += 1;
-                self.users.insert(function.block_of(inst));
-                let reach = offset_field(function, target, inst, at).map_or(0, |field| {
-                    ((1 << (field.range.bits - 1).min(62)) - 1i64).saturating_sub(field.value.saturating_abs())
-                });
-                self.reach = self.reach.min(reach);
-            }
-        }
-        if is_site {
-            self.sites.push(inst);
-        }
+    }
+
+    #[inline]
+    fn note_slot(&mut self, function: &Function, target: &Description, inst: Inst, at: usize, slot: StackSlot) {
+        self.references[slot] += 1;
+        self.users.insert(function.block_of(inst));
+        let reach = offset_field(function, target, inst, at).map_or(0, |field| {
+            ((1 << (field.range.bits - 1).min(62)) - 1i64).saturating_sub(field.value.saturating_abs())
+        });
+        self.reach = self.reach.min(reach);
     }
 }
 
@@ -84,6 +111,7 @@ pub(super) struct OffsetField<'t> {
 }
 
 /// The number that an instruction adds to the slot at operand `base`: its address's offset, or else the next operand.
+#[inline(always)]
 pub(super) fn offset_field<'t>(
     function: &Function,
     target: &'t Description,
@@ -105,6 +133,7 @@ pub(super) fn offset_field<'t>(
     Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range: &target[range] })
 }
 
+#[cold]
 fn assembly_offset_field<'t>(
     function: &Function,
     target: &'t Description,

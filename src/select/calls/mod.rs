@@ -321,6 +321,10 @@ impl<'a> Builder<'a> {
         let mut all: SmallVec<_> = result_pointer.into_iter().map(|pointer| (pointer, None)).collect();
         let mut parts = Values::new();
         for (&(passed, value), &route) in call.arguments.iter().zip(&plan.routes) {
+            if self.travels_whole(&self.convention(call.convention).arguments, passed, route) {
+                all.push((value, None));
+                continue;
+            }
             parts.clear();
             self.take_apart(&self.convention(call.convention).arguments, (passed, route), value, &mut parts);
             parts.iter().for_each(|&part| all.push((part, self.travelling(passed, route).copy)));
@@ -341,6 +345,9 @@ impl<'a> Builder<'a> {
     /// call, or more alignment than the stack has, the area is taken like an `alloca` beforehand; the stack pointer to
     /// restore is then returned. So are the words that the plan mirrors in registers.
     fn pass_on_stack(&mut self, plan: &Plan, parts: &[(Value, Option<(u64, u32)>)]) -> (Option<Value>, Values) {
+        if plan.used.stack == 0 && parts.iter().all(|(_, copy)| copy.is_none()) {
+            return (None, Values::new());
+        }
         let copies = || parts.iter().filter_map(|&(_, copy)| copy);
         let alignment = copies().map(|(_, alignment)| alignment).fold(self.target.frame.alignment, u32::max);
         let is_dynamic = alignment > self.target.frame.alignment || copies().any(|(size, _)| size > MAX_INLINE_COPY);

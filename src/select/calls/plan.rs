@@ -337,7 +337,7 @@ impl Builder<'_> {
 
     /// Whether its one home takes it unchanged.
     #[inline]
-    fn travels_whole(&self, lists: &[RegisterList], passed: Passed, route: Route) -> bool {
+    pub(super) fn travels_whole(&self, lists: &[RegisterList], passed: Passed, route: Route) -> bool {
         route == Route::AsItIs && self.is_plain(passed) && !registers_for(lists, passed.ty).is_empty()
     }
 

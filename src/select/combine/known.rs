@@ -40,7 +40,8 @@ impl Builder<'_> {
     #[inline]
     pub(in crate::select) fn known_bits(&self, operation: &Operation) -> Known {
         let bits = operation.ty.bits();
-        if operation.ty.is_scalar_int() && bits <= 64 {
+        let is_opaque = matches!(operation.op, Op::Load | Op::Store | Op::ReadRegister | Op::Symbol | Op::Compare);
+        if !is_opaque && operation.ty.is_scalar_int() && bits <= 64 {
             self.derive(operation, bits).within(bits)
         } else {
             Known::default()

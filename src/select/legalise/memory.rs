@@ -14,11 +14,13 @@ pub(crate) struct Location {
 }
 
 impl Builder<'_> {
+    #[inline]
     pub(in crate::select) fn location(&self, address: Value, alignment: u32) -> Location {
         let node = &self[address];
-        let (base, offset) = match self.graph.number(node.args[1]).and_then(|offset| i32::try_from(offset).ok()) {
-            Some(offset) if node.op == Op::Add => (&self[node.args[0]], offset),
-            _ => (node, 0),
+        let added = if node.op == Op::Add { self.graph.number(node.args[1]) } else { None };
+        let (base, offset) = match added.and_then(|offset| i32::try_from(offset).ok()) {
+            Some(offset) => (&self[node.args[0]], offset),
+            None => (node, 0),
         };
         let (object, offset) = match base.detail {
             Detail::Slot(slot) => (Object::Slot(slot), offset),
@@ -55,6 +57,7 @@ impl Builder<'_> {
     }
 
     /// Adds a load or store as it is, if the target has it.
+    #[inline]
     pub(in crate::select) fn try_access(&mut self, operation: Operation, at: Location) -> Option<Value> {
         let size = if operation.narrow == Ty::VOID { operation.ty } else { operation.narrow }.bytes();
         let mut access = MemoryOperand { size, ..at.access };

@@ -4,8 +4,8 @@
 
 use super::Walk;
 use super::matcher::{Binding, is_local};
-use super::shortlist::admits;
-use crate::description::{AddressMode, Composite, CompositeId, Kind, Op, RuleId};
+use super::shortlist::{Outline, admits};
+use crate::description::{AddressMode, Composite, CompositeId, Description, Kind, MAX_SLOTS, Op};
 use crate::mir::Operand;
 use crate::select::graph::{Detail, Placement, Value};
 use crate::support::Result;
@@ -23,14 +23,50 @@ struct Terms {
     offset: i64,
 }
 
+/// Most addresses are told from the few rules of their composite by their operator alone.
+#[inline]
+pub(super) fn may_have_rule(target: &Description, composite: CompositeId, address: Outline) -> bool {
+    target[composite].rules.iter().any(|&id| admits(target, &target[id], target[id].pattern, address))
+}
+
 impl Walk<'_> {
     /// Binds the fields of `composite` for `address`, from slot `first` on.
     pub(super) fn address(&mut self, id: CompositeId, address: Value, first: usize) -> Result<()> {
-        let composite = &self.target[id];
-        if self.may_have_rule(composite, address) && self.address_by_rule(id, address, first)? {
+        if may_have_rule(self.target, id, Outline::of(&self.graph[address]))
+            && self.address_by_rule(id, address, first)?
+        {
             return Ok(());
         }
+        let mut fields = [Operand::NO_REG; MAX_SLOTS];
+        self.fill_address(id, address, &mut fields)?;
+        let slots = &mut self.buffers.bindings.slots[first..][..self.target[id].fields.len()];
+        slots.iter_mut().zip(&fields).for_each(|(slot, &field)| *slot = Binding::Operand(field));
+        Ok(())
+    }
+
+    /// Sets those of `fields`, which hold no register so far, that have a part in `address`.
+    #[inline]
+    pub(super) fn fill_address(&mut self, id: CompositeId, address: Value, fields: &mut [Operand]) -> Result<()> {
+        let composite = &self.target[id];
         let mode = composite.address.as_ref().expect("other composites are bound while matching");
+        fields[usize::from(mode.offset)] = Operand::Imm(0);
+        if let Some(scale) = mode.scale {
+            fields[usize::from(scale)] = Operand::Imm(1);
+        }
+        if matches!(self.graph[address].op, Op::Const | Op::Symbol | Op::Shl | Op::Add) {
+            return self.fill_from_terms(composite, mode, address, fields);
+        }
+        fields[usize::from(mode.base)] = self.base(address)?;
+        Ok(())
+    }
+
+    fn fill_from_terms(
+        &mut self,
+        composite: &Composite,
+        mode: &AddressMode,
+        address: Value,
+        fields: &mut [Operand],
+    ) -> Result<()> {
         let whole = Terms { base: Some(address), ..Terms::default() };
         let terms = self.add_term(composite, mode, Terms::default(), address, MAX_DEPTH);
         let terms = terms
@@ -42,9 +78,7 @@ impl Walk<'_> {
             Some(Operand::Symbol { symbol, offset, .. }) => Operand::symbol(symbol, offset + terms.offset as i32),
             _ => Operand::Imm(terms.offset),
         };
-        let fields = &mut self.buffers.bindings.slots[first..];
-        let mut set =
-            |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = Binding::Operand(operand));
+        let mut set = |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = operand);
         set(Some(mode.base), base);
         set(mode.index, index);
         set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));
@@ -52,15 +86,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Most addresses are told from the few rules of their composite by their operator alone.
     #[inline]
-    fn may_have_rule(&self, composite: &Composite, address: Value) -> bool {
-        let node = &self.graph[address];
-        let may_match =
-            |&id: &RuleId| admits(self.target, &self.target[id], self.target[id].pattern, (node.op, node.ty));
-        composite.rules.iter().any(may_match)
-    }
-
     fn base(&mut self, base: Value) -> Result<Operand> {
         match (self.graph[base].placement, self.graph[base].detail) {
             (Placement::Floating, Detail::Slot(slot)) => Ok(Operand::Frame(slot)),

@@ -6,16 +6,15 @@
 use super::Walk;
 use super::explain::{describe_operation, nearest_rules};
 use super::matcher::{Binding, Mark, Match, Matcher};
-use crate::description::{CompositeId, Input, Kind, MAX_SLOTS, Opcode, RuleId, Traits};
-use crate::mir::{Access, Cook, Inst, Made, MemoryOperand, Object, Operand, Reg, Slots};
-use crate::select::graph::{Detail, Value};
+use crate::description::{CompositeId, Description, Input, Kind, MAX_SLOTS, Opcode, RuleId, Traits};
+use crate::mir::{Access, Cook, Function, Inst, Made, MemoryOperand, Object, Operand, Reg, Slots};
+use crate::select::graph::{Detail, Graph, Value};
 use crate::support::Result;
 
 impl Walk<'_> {
     #[inline]
-    fn best_rule(&mut self, value: Value, composite: Option<CompositeId>) -> Option<Match> {
-        let matcher = Matcher::plain(self.env, self.graph, self.legality, &mut self.buffers.bindings);
-        matcher.folding(&self.buffers.usage).best_rule(value, composite)
+    fn matcher(&mut self) -> Matcher<'_> {
+        Matcher::plain(self.env, self.graph, self.legality, &mut self.buffers.bindings).folding(&self.buffers.usage)
     }
 
     pub(super) fn select_by_rule(&mut self, value: Value, result: Reg) -> Result<()> {
@@ -23,17 +22,41 @@ impl Walk<'_> {
             self.explain(value);
         }
         let mark = self.buffers.bindings.mark();
-        let Some(found) = self.best_rule(value, None) else { return Err(self.no_rule(value)) };
+        if let Detail::Rule(rule) = self.graph[value].detail {
+            let Some(found) = self.matcher().match_root(rule, value) else { return Err(self.no_rule(value)) };
+            return self.emit_match(found, mark, value, result);
+        }
+        let candidates = self.legality.shortlists.find(self.target, self.legality.features(), self.graph, value, None);
+        for candidate in candidates.iter() {
+            if let Some(direct) = &candidate.direct
+                && direct.applies(self.target, self.graph, value, result)
+            {
+                return self.emit_direct(direct, value, result);
+            }
+            if let Some(found) = self.matcher().match_program(&candidate.program, value) {
+                return self.emit_match(found, mark, value, result);
+            }
+        }
+        Err(self.no_rule(value))
+    }
+
+    #[inline(never)]
+    fn emit_match(&mut self, found: Match, mark: Mark, value: Value, result: Reg) -> Result<()> {
         self.resolve(found)?;
         let (mut slots, mut made) = ([None; MAX_SLOTS], Made::new());
         self.fill_slots(found, &mut slots, &mut made);
         self.cook_root(found.rule, &mut slots, result, &mut made);
         self.finish(&made, mark);
-        self.env.log.record(|trail| trail.rules.extend(made.iter().map(|&inst| (inst, found.rule))));
-        if let Detail::Transfer(at) = self.graph[value].detail {
-            self.add_transfer(at as usize, &made);
-        }
+        self.conclude(found.rule, value, &made);
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn conclude(&mut self, rule: RuleId, value: Value, made: &[Inst]) {
+        self.env.log.record(|trail| trail.rules.extend(made.iter().map(|&inst| (inst, rule))));
+        if let Detail::Transfer(at) = self.graph[value].detail {
+            self.add_transfer(at as usize, made);
+        }
     }
 
     #[cold]
@@ -47,7 +70,7 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn address_by_rule(&mut self, composite: CompositeId, address: Value, first: usize) -> Result<bool> {
         let mark = self.buffers.bindings.mark();
-        let Some(found) = self.best_rule(address, Some(composite)) else { return Ok(false) };
+        let Some(found) = self.matcher().best_rule(address, Some(composite)) else { return Ok(false) };
         let mut made = Made::new();
         self.resolve(found)?;
         self.cook_composite(found, first, &mut made);
@@ -129,36 +152,9 @@ impl Walk<'_> {
     /// Gives memory operands to the instructions that access memory, and drops the match that began at `mark`.
     #[inline]
     fn finish(&mut self, made: &[Inst], mark: Mark) {
-        for &inst in made {
-            let traits = self.target[self.function[inst].opcode].traits;
-            if traits.intersects(Traits::LOADS | Traits::STORES) {
-                self.annotate(inst, traits, mark);
-            }
-        }
-        self.buffers.bindings.go_back(mark);
-    }
-
-    /// A load that the pattern did not ask for fetches a symbol's address.
-    fn annotate(&mut self, inst: Inst, traits: Traits, mark: Mark) {
         let covered = &self.buffers.bindings.accesses[mark.accesses as usize..];
-        // A fence orders accesses, but makes none.
-        if traits.contains(Traits::ORDERED) && self.function.registers(inst).next().is_none() {
-            return;
-        }
-        for access in covered.iter().filter_map(|&node| self.graph.access(&self.graph[node])) {
-            if access.access.contains(Access::LOAD) && traits.contains(Traits::LOADS)
-                || access.access.contains(Access::STORE) && traits.contains(Traits::STORES)
-            {
-                self.function.push_memory(inst, access);
-            }
-        }
-        if covered.is_empty()
-            && !traits.intersects(Traits::STORES | Traits::CALL | Traits::ORDERED)
-            && self.function.operands(inst).iter().any(|operand| matches!(operand, Operand::Symbol { .. }))
-        {
-            let bytes = self.target.pointer.bytes();
-            self.function.push_memory(inst, MemoryOperand::constant(Object::Got, bytes, bytes));
-        }
+        made.iter().for_each(|&inst| annotate(self.function, self.target, self.graph, inst, covered));
+        self.buffers.bindings.go_back(mark);
     }
 
     /// Adds the mask and the registers of arguments and results to the call or return among `made`.
@@ -180,5 +176,31 @@ impl Walk<'_> {
         operands.extend(extra.filter_map(|operand| operand.reg.phys()).map(Operand::implicit_read));
         operands.extend(registers[transfer.writes.range()].iter().map(|&register| Operand::implicit_def(register)));
         self.function.set_operands(inst, operands);
+    }
+}
+
+/// Gives an instruction the memory operands of the accesses that its rule covers. A load that the pattern did not ask
+/// for fetches a symbol's address.
+#[inline]
+pub(super) fn annotate(function: &mut Function, target: &Description, graph: &Graph, inst: Inst, covered: &[Value]) {
+    let traits = target[function[inst].opcode].traits;
+    // A fence orders accesses, but makes none.
+    let is_fence = || traits.contains(Traits::ORDERED) && function.registers(inst).next().is_none();
+    if !traits.intersects(Traits::LOADS | Traits::STORES) || is_fence() {
+        return;
+    }
+    for access in covered.iter().filter_map(|&node| graph.access(&graph[node])) {
+        if access.access.contains(Access::LOAD) && traits.contains(Traits::LOADS)
+            || access.access.contains(Access::STORE) && traits.contains(Traits::STORES)
+        {
+            function.push_memory(inst, access);
+        }
+    }
+    if covered.is_empty()
+        && !traits.intersects(Traits::STORES | Traits::CALL | Traits::ORDERED)
+        && function.operands(inst).iter().any(|operand| matches!(operand, Operand::Symbol { .. }))
+    {
+        let bytes = target.pointer.bytes();
+        function.push_memory(inst, MemoryOperand::constant(Object::Got, bytes, bytes));
     }
 }

@@ -7,7 +7,9 @@ use super::explain::Mismatch;
 use super::program::{Name, Program, Test, Want};
 use super::shortlist::Shortlists;
 use super::usage::Usage;
-use crate::description::{CompositeId, Cond, Description, Features, Kind, Op, Question, RuleId, Scope, Slot, Ty};
+use crate::description::{
+    CompositeId, Cond, Description, Features, Immediate, Kind, Op, Question, RuleId, Scope, Slot, Ty,
+};
 use crate::mir::{Env, Operand, Symbol};
 use crate::select::builder::low_bits;
 use crate::select::graph::{Detail, Graph, Placement, Value};
@@ -124,6 +126,14 @@ pub(in crate::select) fn is_local(env: &Env, features: Features, symbol: Symbol)
     }
 }
 
+/// The value of a constant, as an operand with this range spells it.
+#[inline]
+pub(super) fn number_in_range(graph: &Graph, value: Value, range: &Immediate) -> Option<i64> {
+    let number = graph.number(value)?;
+    let written = if range.is_signed { number } else { number & low_bits(graph[value].ty.element_bits()) as i64 };
+    range.holds(written).then_some(written)
+}
+
 impl<'a> Matcher<'a> {
     #[inline]
     pub fn plain(env: &'a Env<'a>, graph: &'a Graph, legality: &'a Legality, bindings: &'a mut Bindings) -> Self {
@@ -158,20 +168,21 @@ impl<'a> Matcher<'a> {
     }
 
     fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<Match> {
-        let programs = self.shortlists.find(self.target, self.features, self.graph, value, composite);
-        for program in programs.iter() {
-            if let found @ Some(_) = self.match_rule(program, value, path) {
-                return found;
-            }
-        }
-        None
+        let candidates = self.shortlists.find(self.target, self.features, self.graph, value, composite);
+        candidates.iter().find_map(|candidate| self.match_rule(&candidate.program, value, path))
+    }
+
+    #[inline]
+    pub(super) fn match_program(&mut self, program: &Program, root: Value) -> Option<Match> {
+        self.root = root;
+        self.match_rule(program, root, Path::ROOT)
     }
 
     /// Tries one rule, shortlisted or not.
     pub(super) fn match_root(&mut self, rule: RuleId, root: Value) -> Option<Match> {
-        (self.root, self.mismatch) = (root, Mismatch::Features);
+        self.mismatch = Mismatch::Features;
         self.target[rule].recipe.requires.is_met(self.features).then_some(())?;
-        self.match_rule(&Program::new(self.target, rule), root, Path::ROOT)
+        self.match_program(&Program::new(self.target, rule), root)
     }
 
     #[inline]
@@ -242,11 +253,7 @@ impl<'a> Matcher<'a> {
 
     #[inline]
     fn check_type(&self, test: &Test, value: Value) -> Result<(), Mismatch> {
-        if test.ty == Ty::VOID || test.ty == self.graph[value].ty {
-            Ok(())
-        } else {
-            Err(Mismatch::Type(value, test.ty))
-        }
+        if test.admits_type(self.graph[value].ty) { Ok(()) } else { Err(Mismatch::Type(value, test.ty)) }
     }
 
     /// Exchanges the arguments of the innermost operator around a failed test that allows it, and has not had them
@@ -351,10 +358,7 @@ impl<'a> Matcher<'a> {
         let node = &self.graph[value];
         match kind {
             Kind::Immediate(range) => {
-                let range = &self.target[range];
-                let as_written =
-                    |number| if range.is_signed { number } else { number & low_bits(node.ty.element_bits()) as i64 };
-                let number = self.graph.number(value).map(as_written).filter(|&number| range.holds(number));
+                let number = number_in_range(self.graph, value, &self.target[range]);
                 number.map(|number| Binding::Operand(Operand::Imm(number))).ok_or(Mismatch::Constant(value))
             }
             Kind::Composite(composite) if self.target[composite].address.is_none() => {

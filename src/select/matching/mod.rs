@@ -5,6 +5,7 @@
 
 mod address;
 mod assembly;
+mod direct;
 mod emit;
 mod explain;
 mod matcher;
@@ -156,6 +157,7 @@ impl Walk<'_> {
     }
 
     /// The register of a node that stands in a block. Asking for it is what makes the walk select the node.
+    #[inline]
     fn register_of(&mut self, value: Value) -> VReg {
         let register = self.buffers.usage[value].register.unwrap_or_else(|| self.new_register(value));
         self.buffers.usage[value].register = Some(register);
@@ -163,10 +165,15 @@ impl Walk<'_> {
     }
 
     /// A register with the value, which is made here if it floats.
+    #[inline]
     fn demand(&mut self, value: Value) -> Result<Operand> {
         if self.graph[value].placement != Placement::Floating {
             return Ok(Operand::read(self.register_of(value)));
         }
+        self.make_anew(value)
+    }
+
+    fn make_anew(&mut self, value: Value) -> Result<Operand> {
         let has_zero = |class: ClassId| self.target[class].members.contains(self.target.zero);
         if self.graph.number(value) == Some(0) && self.legality.class(self.graph[value].ty).is_some_and(has_zero) {
             return Ok(Operand::read(self.target.zero));

@@ -22,6 +22,13 @@ pub(super) struct Test {
     pub want: Want,
 }
 
+impl Test {
+    #[inline]
+    pub fn admits_type(&self, ty: Ty) -> bool {
+        self.ty == Ty::VOID || self.ty == ty
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Want {
     Constant(i64),

@@ -1,11 +1,12 @@
 //! The decision tree over the rules, grown as nodes of new shapes are met.
 //!
-//! A node's shape is its operator and type with those of its arguments. Few rules can match a given shape, and a program
-//! has few shapes, so the rules are sifted once for each and a node costs one look-up and a match or two.
+//! A node's shape is its outline with those of its arguments. Few rules can match a given shape, and a program has few
+//! shapes, so the rules are sifted once for each and a node costs one look-up and a match or two.
 
+use super::direct::Direct;
 use super::program::Program;
-use crate::description::{CompositeId, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
-use crate::select::graph::{Graph, Value};
+use crate::description::{CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
+use crate::select::graph::{Detail, Graph, Node, Value};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,14 +14,67 @@ use std::rc::Rc;
 /// For one set of features.
 #[derive(Default)]
 pub(in crate::select) struct Shortlists {
-    by_shape: RefCell<FxHashMap<Key, Rc<[Program]>>>,
+    by_shape: RefCell<FxHashMap<Key, Rc<[Candidate]>>>,
 }
 
-/// The types of a shape, and its operators with the composite.
-type Key = (u64, u64, u64);
+pub(super) struct Candidate {
+    pub program: Program,
+    pub direct: Option<Direct>,
+}
 
-/// The node first, then its arguments.
-type Shape = [(Op, Ty); 4];
+/// The outlines of a shape, and the node's narrow type with the composite.
+type Key = ([u64; 4], u64);
+
+/// What a pattern can tell of a node without a look at its arguments.
+#[derive(Clone, Copy)]
+pub(super) struct Outline {
+    pub op: Op,
+    pub ty: Ty,
+    family: Family,
+}
+
+/// Patterns that ask for one number or one condition are many, and most ask for zero or for an unusual condition.
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Other,
+    Zero,
+    FloatTest,
+    OverflowTest,
+}
+
+impl Family {
+    #[inline]
+    fn of_number(number: i64) -> Family {
+        if number == 0 { Family::Zero } else { Family::Other }
+    }
+
+    /// Exchanging a comparison's sides keeps it in its family.
+    #[inline]
+    fn of_cond(cond: Cond) -> Family {
+        match cond {
+            _ if cond.is_about_overflow() => Family::OverflowTest,
+            _ if cond as u8 >= Cond::FOeq as u8 => Family::FloatTest,
+            _ => Family::Other,
+        }
+    }
+}
+
+impl Outline {
+    #[inline]
+    pub fn of(node: &Node) -> Outline {
+        let family = match node.detail {
+            Detail::Number(number) => Family::of_number(number),
+            Detail::Cond(cond) => Family::of_cond(cond),
+            _ => Family::Other,
+        };
+        Outline { op: node.op, ty: node.ty, family }
+    }
+
+    #[inline]
+    fn code(self) -> u64 {
+        u64::from(self.ty.code()) << 32 | (self.family as u64) << 8 | self.op as u64
+    }
+}
 
 /// All the rules for a node: its own, or those of a composite operand.
 pub(super) fn all_rules<'t>(
@@ -45,47 +99,60 @@ impl Shortlists {
         graph: &Graph,
         value: Value,
         composite: Option<CompositeId>,
-    ) -> Rc<[Program]> {
-        let [a, b, c] = graph[value].args;
-        let shape: Shape = [value, a, b, c].map(|node| (graph[node].op, graph[node].ty));
-        let types = |at: usize| u64::from(shape[at].1.code()) << 32 | u64::from(shape[at + 1].1.code());
-        let ops =
-            shape.iter().fold(composite.map_or(0, |id| u64::from(id.0) + 1), |all, &(op, _)| all << 8 | op as u64);
-        let key = (types(0), types(2), ops);
+    ) -> Rc<[Candidate]> {
+        let node = &graph[value];
+        let code = |argument: Value| if argument == Value::NONE { 0 } else { Outline::of(&graph[argument]).code() };
+        let [a, b, c] = node.args;
+        let rest = u64::from(node.narrow.code()) << 32 | composite.map_or(0, |id| u64::from(id.0) + 1);
+        let key = ([Outline::of(node).code(), code(a), code(b), code(c)], rest);
         if let Some(known) = self.by_shape.borrow().get(&key) {
             return known.clone();
         }
-        let list = sift(target, features, all_rules(target, graph, value, composite), shape);
+        let list = sift(target, features, all_rules(target, graph, value, composite), graph, node);
         self.by_shape.borrow_mut().insert(key, list.clone());
         list
     }
 }
 
 #[cold]
-fn sift(target: &Description, features: Features, rules: &[RuleId], shape: Shape) -> Rc<[Program]> {
-    let is_possible =
-        |&&id: &&RuleId| target[id].recipe.requires.is_met(features) && may_match(target, &target[id], shape);
-    rules.iter().filter(is_possible).map(|&id| Program::new(target, id)).collect()
+fn sift(target: &Description, features: Features, rules: &[RuleId], graph: &Graph, node: &Node) -> Rc<[Candidate]> {
+    let (root, arguments) = (Outline::of(node), node.args.map(|argument| Outline::of(&graph[argument])));
+    let is_possible = |&&id: &&RuleId| {
+        let (rule, pattern) = (&target[id], &target.exprs.nodes[target[id].pattern]);
+        rule.recipe.requires.is_met(features)
+            && (pattern.kind != ExprKind::Op(node.op) || pattern.narrow == node.narrow)
+            && may_match(target, rule, root, arguments)
+    };
+    let candidate = |&id: &RuleId| {
+        let program = Program::new(target, id);
+        Candidate { direct: Direct::new(target, &program, root, arguments), program }
+    };
+    rules.iter().filter(is_possible).map(candidate).collect()
 }
 
-fn may_match(target: &Description, rule: &Rule, [node, a, b, c]: Shape) -> bool {
+fn may_match(target: &Description, rule: &Rule, node: Outline, [a, b, c]: [Outline; 3]) -> bool {
     let skipped = usize::from(target.exprs.nodes[rule.pattern].kind == ExprKind::Op(Op::Compare));
     let patterns = &target.exprs.arguments(rule.pattern)[skipped..];
-    let in_order = |arguments: [(Op, Ty); 3]| {
+    let in_order = |arguments: [Outline; 3]| {
         patterns.iter().zip(arguments).all(|(&pattern, argument)| admits(target, rule, pattern, argument))
     };
     // A constant may stand for the load that fetches it, whose arguments are others.
     admits(target, rule, rule.pattern, node)
-        && (node.0 == Op::Const
+        && (node.op == Op::Const
             || in_order([a, b, c])
-            || (node.0.is_commutative() || node.0 == Op::Compare) && in_order([b, a, c]))
+            || (node.op.is_commutative() || node.op == Op::Compare) && in_order([b, a, c]))
 }
 
 #[inline]
-pub(super) fn admits(target: &Description, rule: &Rule, pattern: ExprId, (op, ty): (Op, Ty)) -> bool {
+pub(super) fn admits(target: &Description, rule: &Rule, pattern: ExprId, Outline { op, ty, family }: Outline) -> bool {
     let expr = &target.exprs.nodes[pattern];
     (expr.ty == Ty::VOID || expr.ty == ty)
         && match expr.kind {
+            ExprKind::Op(Op::Compare) if op == Op::Compare => {
+                let cond = target.exprs.arguments(pattern).first().map(|&cond| target.exprs.nodes[cond].kind);
+                let Some(ExprKind::Const(cond)) = cond else { return true };
+                Cond::ALL.get(cond as usize).is_some_and(|&cond| Family::of_cond(cond) == family)
+            }
             ExprKind::Op(wanted) => op == wanted || (wanted, op) == (Op::Load, Op::Const),
             ExprKind::Var(slot) => match rule.variable(slot).kind {
                 Kind::Immediate(_) => op == Op::Const,
@@ -93,6 +160,7 @@ pub(super) fn admits(target: &Description, rule: &Rule, pattern: ExprId, (op, ty
                 Kind::Frame => op == Op::Frame,
                 _ => true,
             },
+            ExprKind::Const(number) => op == Op::Const && Family::of_number(number) == family,
             _ => op == Op::Const,
         }
 }

@@ -11,9 +11,21 @@ use smallvec::SmallVec;
 
 const EXTENSIONS: ParameterFlags = ParameterFlags::ZEROEXT.union(ParameterFlags::SIGNEXT);
 
+/// Whether it is one integer or pointer, with no attribute that changes how it is passed.
+#[inline]
+fn is_plain(parameter: &Parameter) -> bool {
+    let special = EXTENSIONS | ParameterFlags::INREG | ParameterFlags::NEST | ParameterFlags::BYVAL;
+    matches!(parameter.ty, ir::Type::Int(_) | ir::Type::Ptr(0)) && !parameter.flags.intersects(special)
+}
+
 impl Translator<'_> {
     /// How each leaf of a parameter is passed.
     pub(super) fn passed(&mut self, parameter: &Parameter) -> SmallVec<[Passed; 2]> {
+        if is_plain(parameter) {
+            return SmallVec::from_buf_and_len([Passed::plain(self.ty(parameter.ty)); 2], 1);
+        } else if parameter.ty == ir::Type::Void {
+            return SmallVec::new();
+        }
         let is_inreg = parameter.flags.contains(ParameterFlags::INREG);
         let is_as_in_memory = is_inreg && self.builder.passes(Passing::INREG_AS_IN_MEMORY);
         let is_unknown = is_inreg && !is_as_in_memory && !self.builder.passes(Passing::INREG_AS_USUAL);
@@ -44,10 +56,15 @@ impl Translator<'_> {
         let (body, details) = (self.body, &self.body.calls[site]);
         let mut arguments = SmallVec::<[(Passed, Value); 8]>::new();
         for (at, (parameter, &argument)) in (0..).zip(body.call_parameters(site).iter().zip(body.operands(id))) {
-            let mut leaves = Values::new();
-            self.flatten(argument, &mut leaves);
             let is_variadic =
                 details.fixed_arguments.is_some_and(|fixed| at >= fixed || self.builder.passes(Passing::BY_POSITION));
+            if is_plain(parameter) {
+                let value = self.value(argument);
+                arguments.push((Passed { is_variadic, ..Passed::plain(self.builder[value].ty) }, value));
+                continue;
+            }
+            let mut leaves = Values::new();
+            self.flatten(argument, &mut leaves);
             for (&passed, &leaf) in self.passed(parameter).iter().zip(&leaves) {
                 arguments.push((Passed { is_variadic, ..passed }, leaf));
             }
@@ -122,6 +139,9 @@ impl Translator<'_> {
 
     /// The call after which the block does nothing but return its result, directly or through a block that only returns.
     pub(super) fn tail_call_in(&self, block: BlockId) -> Option<InstructionId> {
+        if !self.builder.optimise && !self.builder.reuses_arguments {
+            return None;
+        }
         let (body, signature) = (self.body, &self.definition.signature);
         let is_work = |&id: &InstructionId| {
             !matches!(body.instructions[id].op, ir::Op::Intrinsic(Intrinsic::LifetimeEnd, _) | ir::Op::Phi)

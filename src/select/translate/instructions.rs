@@ -36,6 +36,15 @@ impl Translator<'_> {
         let instruction = &self.body.instructions[id];
         let (ty, sources) = (self.ty(instruction.ty), self.body.operands(id));
         match instruction.op {
+            ir::Op::Load(access) => {
+                let address = self.value(sources[0]);
+                return self.load(instruction.ty, ty, self.location(address, access));
+            }
+            ir::Op::Store(access) => {
+                let (value, address) = (self.value(sources[0]), self.value(sources[1]));
+                self.store(sources[0], self.location(address, access), value);
+                return Value::NONE;
+            }
             ir::Op::Call(call) => return self.call(id, call),
             ir::Op::Intrinsic(intrinsic, call) => return self.intrinsic(id, intrinsic, call),
             ir::Op::LandingPad { is_cleanup } => return self.landing_pad(id, is_cleanup),
@@ -88,19 +97,15 @@ impl Translator<'_> {
             }
             ir::Op::VaArg if ty != Ty::VOID => builder.hooks.va_arg(builder, a, ty),
             ir::Op::VaArg => builder.refuse(ty, "`va_arg` of an aggregate is not supported".into()),
-            _ => self.memory_instruction(id, ty, [a, b, c]),
+            _ => self.memory_instruction(id, [a, b, c]),
         }
     }
 
-    fn memory_instruction(&mut self, id: InstructionId, ty: Ty, [a, b, c]: [Value; 3]) -> Value {
+    fn memory_instruction(&mut self, id: InstructionId, [a, b, c]: [Value; 3]) -> Value {
         let instruction = &self.body.instructions[id];
         match instruction.op {
             ir::Op::Alloca { .. } if self.buffers.values[id] != Value::NONE => return self.buffers.values[id],
             ir::Op::Alloca { size, align, .. } => return self.alloca(instruction.block, size, align, a),
-            ir::Op::Load(access) => return self.load(instruction.ty, ty, self.location(a, access)),
-            ir::Op::Store(access) => {
-                self.store(self.body.type_of(self.body.operands(id)[0]), self.location(b, access), a)
-            }
             ir::Op::AtomicRmw(kind, access) => {
                 return self.builder.read_modify_write(kind, self.location(a, access), b);
             }
@@ -195,6 +200,7 @@ impl Translator<'_> {
         location
     }
 
+    #[inline]
     fn load(&mut self, source: ir::Type, ty: Ty, from: Location) -> Value {
         match ty {
             Ty::VOID => {
@@ -211,11 +217,12 @@ impl Translator<'_> {
         }
     }
 
-    fn store(&mut self, source: ir::Type, to: Location, value: Value) {
+    #[inline]
+    fn store(&mut self, source: ir::Value, to: Location, value: Value) {
         match self.builder[value].ty {
             Ty::VOID => {
                 let members = Values::from_slice(self.builder.graph.parts(value));
-                for ((_, offset), member) in self.leaves_of(source).into_iter().zip(members) {
+                for ((_, offset), member) in self.leaves_of(self.body.type_of(source)).into_iter().zip(members) {
                     let at = self.builder.advance(to, offset);
                     self.builder.store(at, member);
                 }

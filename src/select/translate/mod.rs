@@ -187,7 +187,7 @@ impl Translator<'_> {
                 self.terminator(block, id);
             } else if self.is_induction_step(id) {
                 self.buffers.deferred.push(id);
-            } else if op != ir::Op::Phi {
+            } else if !matches!(op, ir::Op::Phi) {
                 self.buffers.values[id] = self.instruction(id);
             }
             self.builder.check()?;
@@ -197,8 +197,9 @@ impl Translator<'_> {
 
     /// Whether an instruction adds a constant to a phi. Done as late as possible, it can overwrite the phi's register.
     fn is_induction_step(&self, id: InstructionId) -> bool {
-        let is_phi =
-            |value: ir::Value| value.instruction().is_some_and(|id| self.body.instructions[id].op == ir::Op::Phi);
+        let is_phi = |value: ir::Value| {
+            value.instruction().is_some_and(|id| matches!(self.body.instructions[id].op, ir::Op::Phi))
+        };
         self.builder.optimise
             && match (self.body.instructions[id].op, self.body.operands(id)) {
                 (ir::Op::Gep { .. }, &[base]) => is_phi(base),

@@ -16,8 +16,17 @@ pub(super) type Leaves = SmallVec<[(Ty, u64); 2]>;
 
 impl<'a> Translator<'a> {
     /// `Ty::VOID` for an aggregate.
-    #[inline]
+    #[inline(always)]
     pub(super) fn ty(&mut self, ty: Type) -> Ty {
+        match ty {
+            Type::Ptr(0) => self.builder.pointer,
+            Type::Int(bits) => Ty::int(bits.into()),
+            Type::Void => Ty::VOID,
+            _ => self.other_ty(ty),
+        }
+    }
+
+    fn other_ty(&mut self, ty: Type) -> Ty {
         let element = match ty.scalar() {
             None => return Ty::VOID,
             Some(Scalar::Int(bits)) => Ty::int(bits.into()),
@@ -95,7 +104,7 @@ impl<'a> Translator<'a> {
     /// The phis that are used, and so need values.
     pub(super) fn phis(&self, block: BlockId) -> impl Iterator<Item = InstructionId> + use<'a> {
         let body = self.body;
-        let phis = body.instructions_of(block).take_while(|&id| body.instructions[id].op == ir::Op::Phi);
+        let phis = body.instructions_of(block).take_while(|&id| matches!(body.instructions[id].op, ir::Op::Phi));
         phis.filter(|&id| body.instructions[id].uses > 0)
     }
 

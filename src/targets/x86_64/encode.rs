@@ -81,7 +81,9 @@ fn physical(operand: &Operand) -> Option<PhysReg> {
 }
 
 impl Address {
+    #[inline(always)]
     fn new(target: &Description, fields: &[Operand]) -> Address {
+        let fields = &fields[..5];
         let number = |field: usize| physical(&fields[field]).map(|register| target[register].number as u8);
         let scale = fields[1].as_imm().unwrap_or(1) as u8;
         Address { base: number(0), scale, index: number(2), offset: fields[3], segment: number(4) }
@@ -98,7 +100,6 @@ enum Role {
     Plus,
     Reg,
     Rm,
-    Address,
     Vex,
     Immediate { bytes: u8, is_relative: bool },
     Relaxable,
@@ -132,6 +133,9 @@ impl Role {
 /// An instruction's words, with those that name no operand applied already.
 struct Template {
     fixed: Parts,
+    /// The two commonest words have places of their own.
+    reg: Option<Slot>,
+    address: Option<Slot>,
     open: Vec<(Role, Slot)>,
 }
 
@@ -139,13 +143,14 @@ impl Template {
     #[cold]
     fn new(target: &Description, info: &Instruction) -> Template {
         let Encoding::Words(words) = &info.encoding else { unreachable!("the emitter encodes all other kinds") };
-        let mut template = Template { fixed: Parts::default(), open: Vec::new() };
+        let mut template = Template { fixed: Parts::default(), reg: None, address: None, open: Vec::new() };
         for &(word, argument) in words {
             match (Role::of(word), argument.unwrap_or(Argument::Number(0))) {
-                (role, Argument::Number(number)) => template.fixed.apply(target, role, &[Operand::Imm(number)]),
+                (role, Argument::Number(number)) => template.fixed.apply(target, role, &Operand::Imm(number)),
                 (Role::Rm, Argument::Operand(slot)) if info.address.is_some_and(|(_, first)| first == slot) => {
-                    template.open.push((Role::Address, slot));
+                    template.address = Some(slot);
                 }
+                (Role::Reg, Argument::Operand(slot)) => template.reg = Some(slot),
                 (role, Argument::Operand(slot)) => template.open.push((role, slot)),
             }
         }
@@ -154,22 +159,26 @@ impl Template {
 }
 
 impl Parts {
-    #[inline]
+    #[inline(always)]
     fn gather(target: &Description, opcode: Opcode, operands: &[Operand]) -> Parts {
         let prepared = target[opcode].prepared.get_or_init(|| Box::new(Template::new(target, &target[opcode])));
         let template: &Template = prepared.downcast_ref().expect("a target has one encoder");
         let mut parts = template.fixed;
-        template.open.iter().for_each(|&(role, slot)| parts.apply(target, role, &operands[slot.into()..]));
+        if let Some(slot) = template.reg {
+            parts.apply(target, Role::Reg, &operands[usize::from(slot)]);
+        }
+        if let Some(slot) = template.address {
+            parts.rm = Rm::Memory(Address::new(target, &operands[slot.into()..]));
+        }
+        template.open.iter().for_each(|&(role, slot)| parts.apply(target, role, &operands[usize::from(slot)]));
         if let Some(immediate) = parts.immediate.as_mut().filter(|immediate| immediate.bytes == 0) {
             immediate.bytes = if matches!(parts.size, 8 | 16) { parts.size / 8 } else { 4 };
         }
         parts
     }
 
-    /// The word's argument is at the start of `operands`.
     #[inline(always)]
-    fn apply(&mut self, target: &Description, role: Role, operands: &[Operand]) {
-        let value = operands[0];
+    fn apply(&mut self, target: &Description, role: Role, &value: &Operand) {
         let number = || match value {
             Operand::Imm(number) => number as u32,
             _ => physical(&value).map_or(0, |register| target[register].number.into()),
@@ -184,7 +193,6 @@ impl Parts {
             Role::Plus => self.plus = number() as u8,
             Role::Reg => self.reg = number() as u8,
             Role::Rm => self.rm = Rm::Register(number() as u8),
-            Role::Address => self.rm = Rm::Memory(Address::new(target, operands)),
             Role::Vex => self.vex = Some(number() as u8),
             Role::Immediate { bytes, is_relative } => self.immediate = Some(Immediate { value, bytes, is_relative }),
             Role::Relaxable => self.is_relaxable = true,
@@ -244,6 +252,7 @@ impl Output<'_> {
     }
 
     /// `after` is how many bytes of the instruction follow a relative field.
+    #[inline(always)]
     fn field(
         &mut self,
         value: Operand,

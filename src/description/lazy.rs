@@ -1,0 +1,67 @@
+//! A part of a built-in target's tables that stays encoded until it is first used.
+//!
+//! A module needs few of a machine's instructions and rules, and decoding them all takes longer than compiling a small one.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::Error};
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
+
+pub(crate) struct Lazy<T> {
+    value: OnceLock<Box<T>>,
+    encoded: &'static [u8],
+}
+
+impl<T> From<T> for Lazy<T> {
+    fn from(value: T) -> Self {
+        Lazy { value: Box::new(value).into(), encoded: &[] }
+    }
+}
+
+impl<T: Default> Default for Lazy<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<T: Deserialize<'static>> Lazy<T> {
+    #[cold]
+    #[inline(never)]
+    fn decode(&self) -> &T {
+        self.value.get_or_init(|| postcard::from_bytes(self.encoded).expect("this build wrote the tables"))
+    }
+}
+
+impl<T: Deserialize<'static>> Deref for Lazy<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.value.get().map_or_else(|| self.decode(), |value| value)
+    }
+}
+
+impl<T: Deserialize<'static>> DerefMut for Lazy<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.decode();
+        self.value.get_mut().expect("it has just been decoded")
+    }
+}
+
+impl<T: Deserialize<'static> + fmt::Debug> fmt::Debug for Lazy<T> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        T::fmt(self, out)
+    }
+}
+
+impl<T: Deserialize<'static> + Serialize> Serialize for Lazy<T> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_bytes(&postcard::to_stdvec::<T>(self).map_err(S::Error::custom)?)
+    }
+}
+
+impl<'de: 'static, T> Deserialize<'de> for Lazy<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Lazy { value: OnceLock::new(), encoded: Deserialize::deserialize(input)? })
+    }
+}
