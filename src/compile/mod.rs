@@ -1,5 +1,6 @@
 //! Compiles a module: its functions on several threads, and then their outputs joined in order.
 
+mod batches;
 mod crash;
 mod helpers;
 mod input;
@@ -142,38 +143,31 @@ fn compile_functions(
     plan: &Plan,
     emitter: Option<&Emitter>,
 ) -> (Vec<Outcome>, Totals) {
-    let next = AtomicUsize::new(0);
+    let may_group = emitter.is_some() && plan.is_quiet() && !options.looks_at_functions();
+    let (batches, next) = (batches::batches(input, may_group), AtomicUsize::new(0));
     let work = || {
         let log = Log { is_counting: options.debugging.stats, ..Log::default() };
         let env = Env { target: &input.target.description, module: &input.module, log };
         let proofs = options.check_passes.then(|| Proofs::new(&env, input.ir()));
         let runner = Runner { env: &env, plan, options, times: Times::new(), proofs };
         let (mut worker, mut outcomes) = (Worker { input, emitter, runner, buffers: Default::default() }, Vec::new());
-        while let at = next.fetch_add(1, Ordering::Relaxed)
-            && let Some(job) = input.jobs.get(at)
-        {
-            let failed = |error: &Diagnostic| Outcome {
-                product: Err(vec![error.clone()]),
-                report: Report::default(),
-                missing: Default::default(),
-            };
-            let outcome = job.as_ref().map_or_else(failed, |job| worker.compile(job));
-            if outcome.product.is_err() {
-                next.fetch_max(input.jobs.len(), Ordering::Relaxed);
+        while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let own = worker.compile_batch(batch);
+            if own.iter().any(|outcome| outcome.product.is_err()) {
+                next.fetch_max(batches.len(), Ordering::Relaxed);
             }
-            outcomes.push((at, outcome));
+            outcomes.extend(batch.iter().copied().zip(own));
         }
         (outcomes, Totals { times: worker.runner.times, counts: env.log.counts.take() })
     };
-    let threads = match options.threads {
-        0 => std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(input.module.source.text.len() / bytes_per_thread(options)),
-        asked => asked,
+    let threads = match (options.threads, input.module.source.text.len() / bytes_per_thread(options)) {
+        (0, ..2) => 1,
+        (0, useful) => std::thread::available_parallelism().map_or(1, usize::from).min(useful),
+        (asked, _) => asked,
     };
     let (mut outcomes, mut totals) = (Vec::new(), Totals::default());
     std::thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(input.jobs.len()).min(256)).map(|_| scope.spawn(work)).collect();
+        let others: Vec<_> = (1..threads.min(batches.len()).min(256)).map(|_| scope.spawn(work)).collect();
         let joined = others.into_iter().map(|thread| thread.join().expect("workers catch their panics"));
         for (own, more) in std::iter::once(work()).chain(joined) {
             outcomes.extend(own);

@@ -1,4 +1,4 @@
-//! Takes functions from their text to their output, one after another, on one thread.
+//! Takes functions from their text to their output, a batch at a time, on one thread.
 
 use super::input::{Input, Job};
 use super::{Options, Report};
@@ -7,8 +7,8 @@ use crate::ir::{Body, BodyReader};
 use crate::mir::{Env, Function, Origin};
 use crate::mir_text;
 use crate::pipeline::Runner;
-use crate::select::{Selector, View};
-use crate::support::{Diagnostic, Dot};
+use crate::select::{SelectHooks, Selector, View};
+use crate::support::{Diagnostic, Dot, Result};
 
 pub(super) enum Product {
     Code(Piece),
@@ -25,9 +25,19 @@ pub(super) struct Outcome {
 #[derive(Default)]
 pub(super) struct Buffers {
     reader: BodyReader,
-    body: Body,
     selector: Selector,
-    function: Function,
+    /// One of each for every function of a batch.
+    bodies: Vec<Body>,
+    functions: Vec<Function>,
+}
+
+impl Buffers {
+    fn make_room(&mut self, functions: usize) {
+        if self.functions.len() < functions {
+            self.bodies.resize_with(functions, Body::default);
+            self.functions.resize_with(functions, Function::default);
+        }
+    }
 }
 
 pub(super) struct Worker<'a> {
@@ -39,7 +49,49 @@ pub(super) struct Worker<'a> {
 }
 
 impl Worker<'_> {
+    /// One outcome for each job. A batch in which anything goes wrong is compiled again a function at a time, which
+    /// tells whose fault it was.
+    pub fn compile_batch(&mut self, batch: &[usize]) -> Vec<Outcome> {
+        let jobs = batch.iter().map(|&at| self.input.jobs[at].as_ref());
+        if let (Ok(jobs @ [_, _, ..]), Some(emitter)) =
+            (jobs.clone().collect::<Result<Vec<_>, _>>().as_deref(), self.emitter)
+        {
+            match super::catch_crash(|| self.compile_together(jobs, emitter)) {
+                Ok(Some(outcomes)) => return outcomes,
+                _ => self.buffers = Buffers::default(),
+            }
+        }
+        let failed = |error: &Diagnostic| Outcome {
+            product: Err(vec![error.clone()]),
+            report: Report::default(),
+            missing: Default::default(),
+        };
+        jobs.map(|job| job.map_or_else(failed, |job| self.compile(job))).collect()
+    }
+
+    fn compile_together(&mut self, jobs: &[&Job], emitter: &Emitter) -> Option<Vec<Outcome>> {
+        self.buffers.make_room(jobs.len());
+        let Buffers { reader, selector, bodies, functions } = &mut self.buffers;
+        let (env, runner, hooks) = (self.runner.env, &mut self.runner, self.input.target.hooks.select);
+        let functions = &mut functions[..jobs.len()];
+        for ((job, body), function) in jobs.iter().zip(&mut *bodies).zip(&mut *functions) {
+            function.reset(job.global, job.options);
+            runner.timed("read", || reader.read(env.module, job.global, body)).ok()?;
+        }
+        runner.run_together(functions, |at, function| select(selector, env, hooks, &bodies[at], function)).ok()?;
+        let emit = |function: &Function| {
+            let product = Ok(Product::Code(runner.timed("emit", || emitter.function(function)).ok()?));
+            Some(Outcome {
+                product,
+                report: Report::default(),
+                missing: super::helpers::missing_from(env.module, function),
+            })
+        };
+        functions.iter().map(emit).collect()
+    }
+
     pub fn compile(&mut self, job: &Job) -> Outcome {
+        self.buffers.make_room(1);
         let (env, mut graphs) = (self.runner.env, Vec::new());
         let product = super::catch_crash(|| self.product(job, &mut graphs));
         let has_crashed = product.is_err();
@@ -51,7 +103,7 @@ impl Worker<'_> {
         });
         let is_selected = product.is_ok() && job.mir.is_none();
         let missing = if is_selected {
-            super::helpers::missing_from(env.module, &self.buffers.function)
+            super::helpers::missing_from(env.module, &self.buffers.functions[0])
         } else {
             Default::default()
         };
@@ -64,7 +116,8 @@ impl Worker<'_> {
     }
 
     fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {
-        let Buffers { reader, body, selector, function } = &mut self.buffers;
+        let Buffers { reader, selector, bodies, functions } = &mut self.buffers;
+        let (body, function) = (&mut bodies[0], &mut functions[0]);
         let (runner, hooks) = (&mut self.runner, self.input.target.hooks.select);
         let (env, options): (&Env, &Options) = (runner.env, runner.options);
         function.reset(job.global, job.options);
@@ -75,11 +128,7 @@ impl Worker<'_> {
         } else {
             runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
             runner.run_from_ir(function, |function| {
-                selector.select(env, hooks, body, function)?;
-                if !body.locations.is_empty() {
-                    let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
-                    function.carried.get_or_insert_default().debug_locations.extend(locations);
-                }
+                select(selector, env, hooks, body, function)?;
                 let views = options.debugging.views.iter().filter(|_| is_watched);
                 graphs.extend(views.map(|&view| {
                     (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))
@@ -98,6 +147,21 @@ impl Worker<'_> {
         runner.timed("print", || print(function, env, &mut text));
         Ok(Product::Mir(text))
     }
+}
+
+fn select(
+    selector: &mut Selector,
+    env: &Env,
+    hooks: &dyn SelectHooks,
+    body: &Body,
+    function: &mut Function,
+) -> Result<()> {
+    selector.select(env, hooks, body, function)?;
+    if !body.locations.is_empty() {
+        let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
+        function.carried.get_or_insert_default().debug_locations.extend(locations);
+    }
+    Ok(())
 }
 
 fn stage_name(view: View) -> &'static str {

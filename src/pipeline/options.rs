@@ -89,6 +89,12 @@ impl Options {
             Some(_) => Level::Aggressive,
         }
     }
+
+    /// Whether it asks for something of each function besides its code.
+    pub(crate) fn looks_at_functions(&self) -> bool {
+        let Debugging { print_changed, stats, views, draw_blocks, .. } = &self.debugging;
+        self.check_passes || print_changed.is_some() || *stats || !views.is_empty() || *draw_blocks
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -210,4 +210,10 @@ impl<'a> Plan<'a> {
         };
         std::iter::once("Passes, for each function:\n".to_owned()).chain(self.steps.iter().map(line)).collect()
     }
+
+    /// Whether nothing can tell in what order its passes and the functions meet.
+    pub fn is_quiet(&self) -> bool {
+        let shows = |step: &Step| step.prints_before || step.prints_after || step.explains || step.verifies;
+        self.steps.iter().all(|step| matches!(step.work, Work::BuiltIn(_)) && !shows(step))
+    }
 }

@@ -69,6 +69,26 @@ impl Runner<'_> {
         self.run_steps(function, 1)
     }
 
+    /// Like `run_from_ir` on each function, but a pass at a time. Only for a quiet plan.
+    pub fn run_together(
+        &mut self,
+        functions: &mut [Function],
+        mut select: impl FnMut(usize, &mut Function) -> Result<()>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        for (at, function) in functions.iter_mut().enumerate() {
+            self.timed(SELECTION, || select(at, function)).map_err(|error| vec![error])?;
+        }
+        let mut analyses: Vec<Analyses> = functions.iter().map(|_| Analyses::default()).collect();
+        for step in &self.plan.steps[1..] {
+            for (function, analyses) in functions.iter_mut().zip(&mut analyses) {
+                if self.applies(step, function)? {
+                    self.run_step(step, function, analyses, false)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn run_from_mir(&mut self, function: &mut Function) -> Result<(), Vec<Diagnostic>> {
         self.record("as read", function);
         let findings = self.timed("verify", || check::verify(function, self.env));

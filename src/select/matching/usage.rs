@@ -20,6 +20,7 @@ pub(in crate::select) struct Uses {
 pub(in crate::select) struct Usage {
     uses: IndexVec<Value, Uses>,
     pending: Vec<Value>,
+    sums: Vec<Value>,
 }
 
 impl Usage {
@@ -27,6 +28,9 @@ impl Usage {
         self.uses.reset(graph.nodes.len(), Uses::default());
         // Arguments are older than their users, but for a few, so one sweep backward meets nearly all in order.
         for (value, node) in graph.nodes.entries().rev() {
+            if node.op == Op::Add {
+                self.sums.push(value);
+            }
             let is_needed = match node.placement {
                 Placement::Effect => reachable.contains(node.block),
                 _ => self[value].count > 0,
@@ -39,9 +43,9 @@ impl Usage {
             }
         }
         // A sum that is computed in full needs its terms. Terms are older than their sums, so one sweep serves.
-        for (sum, node) in graph.nodes.entries().rev() {
-            if node.op == Op::Add && self[sum].escapes {
-                node.args.iter().for_each(|&term| self[term].escapes = true);
+        for sum in self.sums.drain(..) {
+            if self.uses[sum].escapes {
+                graph[sum].args.iter().for_each(|&term| self.uses[term].escapes = true);
             }
         }
     }
