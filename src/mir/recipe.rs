@@ -57,10 +57,8 @@ impl Scope for Given<'_> {
 }
 
 #[inline]
-fn bind(operands: &[Operand]) -> Slots {
-    let mut slots = [None; MAX_SLOTS];
+fn bind(slots: &mut Slots, operands: &[Operand]) {
     slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = Some(*operand));
-    slots
 }
 
 impl Function {
@@ -74,7 +72,7 @@ impl Function {
         origin: Origin,
     ) -> Option<Made> {
         let action = self.find_action(target, kind, operands)?;
-        Some(self.cook_slots(target, at, &action.recipe, &mut bind(operands), origin))
+        Some(self.cook(target, at, &action.recipe, operands, origin))
     }
 
     /// Like `act`, when the first operand holds a value of `class`: one register can be in classes of several sizes.
@@ -96,7 +94,7 @@ impl Function {
             matches!(action.variables[0].kind, Kind::Register(own) if covers(own))
                 && self.allows(target, &action.recipe, operands)
         })?;
-        Some(self.cook_slots(target, at, &action.recipe, &mut bind(operands), origin))
+        Some(self.cook(target, at, &action.recipe, operands, origin))
     }
 
     /// Inserts a recipe's instructions, with these operands in its first slots.
@@ -108,7 +106,9 @@ impl Function {
         operands: &[Operand],
         origin: Origin,
     ) -> Made {
-        self.cook_slots(target, at, recipe, &mut bind(operands), origin)
+        let mut slots = [None; MAX_SLOTS];
+        bind(&mut slots, operands);
+        self.cook_slots(target, at, recipe, &mut slots, origin)
     }
 
     pub fn find_action<'t>(
@@ -134,7 +134,8 @@ impl Function {
     /// Replaces an instruction by one of its forms. The last new instruction inherits the implicit operands and masks
     /// that the description does not account for, all inherit the flags, and those that access memory its operands.
     pub fn apply_form(&mut self, target: &Description, inst: Inst, recipe: &Recipe) -> Made {
-        let mut slots = bind(self.explicit_operands(target, inst));
+        let mut slots = [None; MAX_SLOTS];
+        bind(&mut slots, self.explicit_operands(target, inst));
         let origin = self[inst].origin;
         let made = self.cook_slots(target, At::Before(inst), recipe, &mut slots, origin);
         self.remove(inst);
@@ -236,17 +237,26 @@ impl<'a> Cook<'a> {
     #[inline]
     fn push_operands(&mut self, step: &Step, infos: &[OperandInfo], slots: &mut Slots) -> Option<()> {
         for (&source, info) in step.operands.iter().zip(infos) {
-            let operand = match source {
-                Input::Slot(slot) => *slots[usize::from(slot)].get_or_insert_with(|| {
-                    let class = if let Kind::Register(class) = info.kind { class } else { step.class };
-                    Operand::read(self.function.new_vreg(class))
-                }),
-                Input::Number(number) => Operand::Imm(number),
+            // Each arm pushes for itself: an operand that is put together and then copied whole stalls the processor.
+            match source {
+                Input::Slot(slot) => match &mut slots[usize::from(slot)] {
+                    Some(bound) => self.function.operands.push(*bound),
+                    open => {
+                        let class = if let Kind::Register(class) = info.kind { class } else { step.class };
+                        let temporary = self.function.new_vreg(class);
+                        *open = Some(Operand::read(temporary));
+                        self.function.operands.push(Operand::read(temporary));
+                    }
+                },
+                Input::Number(number) => self.function.operands.push(Operand::Imm(number)),
+                Input::Register(register) => self.function.operands.push(Operand::read(register)),
                 Input::Undef(_) | Input::View(..) => return None,
-                _ => self.operand(source, slots),
-            };
-            self.function.operands.push(operand);
-            let Operand::Reg(register) = operand else { continue };
+                _ => {
+                    let operand = self.operand(source, slots);
+                    self.function.operands.push(operand);
+                }
+            }
+            let Some(&Operand::Reg(register)) = self.function.operands.last() else { continue };
             if let Kind::Register(class) = info.kind {
                 (register.reg == Reg::NONE || self.narrow(register, class)).then_some(())?;
             }

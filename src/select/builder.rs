@@ -331,6 +331,7 @@ impl<'a> Builder<'a> {
         self.numbered(operation, Placement::Floating)
     }
 
+    #[inline(always)]
     fn numbered(&mut self, operation: Operation, placement: Placement) -> Value {
         if self.optimise {
             let (next, block) = (self.graph.nodes.next_id(), self.block);
@@ -343,7 +344,7 @@ impl<'a> Builder<'a> {
         self.place(operation, placement)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn place(&mut self, operation: Operation, placement: Placement) -> Value {
         let (known, block, next) = (self.known_bits(&operation), self.block, self.graph.nodes.next_id());
         let previous = match placement {

@@ -115,6 +115,10 @@ impl<'a> Parser<'a> {
     #[inline]
     fn parameter_attributes(&mut self, parameter: &mut Parameter) -> Result<()> {
         loop {
+            // Clang says this of nearly every argument, and seldom more.
+            if self.input.eat_word(b"noundef") && matches!(self.input.peek(), b'%' | b'@' | b'0'..=b'9') {
+                return Ok(());
+            }
             let (at, word) = (self.input.at, self.input.peek_word());
             match attributes::apply_parameter_attribute(&mut parameter.flags, word) {
                 Class::Refused => return Err(self.input.unsupported(at)),

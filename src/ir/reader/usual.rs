@@ -6,7 +6,7 @@
 use super::literal::sign_extend;
 use super::locals::{Local, Mention, Slot};
 use super::{Operation, Parser};
-use crate::ir::{Access, Align, Flags, Op, Scalar, Shape, Type, Value};
+use crate::ir::{Access, Align, Arrays, CastOp, Flags, Op, Scalar, Shape, Type, Value};
 
 /// The text that is left.
 struct Rest<'a>(&'a [u8]);
@@ -72,8 +72,12 @@ impl Parser<'_> {
         let mut rest = Rest(&self.input.text[self.input.at..]);
         let operation = match rest.0.first()? {
             b'l' => self.usual_load(&mut rest),
+            b's' if rest.skip(b"sext ").is_some() => self.usual_extension(CastOp::SExt, &mut rest),
+            b'z' if rest.skip(b"zext ").is_some() => self.usual_extension(CastOp::ZExt, &mut rest),
             b's' => self.usual_store(&mut rest),
+            b'a' => self.usual_alloca(&mut rest),
             b'g' => self.usual_member(&mut rest),
+            b'b' if rest.skip(b"br i1 %").is_some() => self.usual_branch(&mut rest),
             b'b' => self.usual_jump(&mut rest),
             _ => None,
         }?;
@@ -141,12 +145,47 @@ impl Parser<'_> {
 
     #[inline]
     fn usual_jump(&mut self, rest: &mut Rest) -> Option<Operation> {
-        rest.skip(b"br label %")?;
+        rest.skip(b"br")?;
+        let to = self.usual_successor(rest)?;
+        self.scratch.locals.successors.push(to);
+        Some(Operation::new(Op::Jump, Type::Void))
+    }
+
+    #[inline]
+    fn usual_branch(&mut self, rest: &mut Rest) -> Option<Operation> {
+        let condition = self.earlier_value(rest, Type::BOOL)?;
+        let yes = rest.skip(b",").and_then(|()| self.usual_successor(rest))?;
+        let no = rest.skip(b",").and_then(|()| self.usual_successor(rest))?;
+        self.scratch.stack.push(condition);
+        self.scratch.locals.successors.extend([yes, no]);
+        Some(Operation::new(Op::Branch, Type::Void))
+    }
+
+    #[inline(always)]
+    fn usual_successor(&self, rest: &mut Rest) -> Option<Mention> {
+        rest.skip(b" label %")?;
         let at = (self.input.text.len() - rest.0.len() - 1) as u32;
         let slot = self.scratch.locals.dense(rest.number()?)?;
-        matches!(rest.0, [b'\n' | b',', ..]).then_some(())?;
-        self.scratch.locals.successors.push(Mention { slot, at });
-        Some(Operation::new(Op::Jump, Type::Void))
+        matches!(rest.0, [b'\n' | b',', ..]).then_some(Mention { slot, at })
+    }
+
+    #[inline]
+    fn usual_extension(&mut self, op: CastOp, rest: &mut Rest) -> Option<Operation> {
+        let from = rest.scalar()?;
+        let value = rest.skip(b" %").and_then(|()| self.earlier_value(rest, from))?;
+        let to = rest.skip(b" to ").and_then(|()| rest.scalar())?;
+        rest.end().filter(|()| matches!((from, to), (Type::Int(narrow), Type::Int(wide)) if narrow < wide))?;
+        self.scratch.stack.push(value);
+        Some(Operation::new(Op::Cast(op), to))
+    }
+
+    #[inline]
+    fn usual_alloca(&mut self, rest: &mut Rest) -> Option<Operation> {
+        rest.skip(b"alloca ")?;
+        let (ty, Access { align, .. }) = (rest.scalar()?, rest.alignment()?);
+        rest.end()?;
+        let op = Op::Alloca { size: self.types().size(ty), align, arrays: Arrays::None };
+        Some(Operation::new(op, Type::Ptr(self.module.layout.stack_space)))
     }
 
     /// The `%7 = ` before an instruction.

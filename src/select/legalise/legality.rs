@@ -18,13 +18,26 @@ struct Signature {
     source: Ty,
 }
 
+const RECENT: usize = 32;
+
+impl Signature {
+    #[inline]
+    fn digest(self) -> u64 {
+        let kinds = (self.op as u64) << 8 | self.cond.map_or(0, |cond| cond as u64);
+        u64::from(self.ty.code() ^ self.narrow.code() << 8) << 32 ^ u64::from(self.source.code()) << 16 ^ kinds
+    }
+
+    /// In `Legality::recent`.
+    #[inline]
+    fn place(self) -> usize {
+        (self.digest().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT.ilog2())) as usize
+    }
+}
+
 impl std::hash::Hash for Signature {
     #[inline]
     fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        let kinds = (self.op as u64) << 8 | self.cond.map_or(0, |cond| cond as u64);
-        hasher.write_u64(
-            u64::from(self.ty.code() ^ self.narrow.code() << 8) << 32 ^ u64::from(self.source.code()) << 16 ^ kinds,
-        );
+        hasher.write_u64(self.digest());
     }
 }
 
@@ -38,6 +51,8 @@ pub(in crate::select) struct Legality {
     pub widest_int: Ty,
     pub shortlists: Shortlists,
     always_selectable: FxHashMap<Signature, bool>,
+    /// Some of those that are, where they are quicker to find.
+    recent: [Option<Signature>; RECENT],
     bindings: Bindings,
 }
 
@@ -77,12 +92,21 @@ impl Builder<'_> {
     }
 
     /// Whether some rule covers `operation`, counting on no folding but that of floating arguments.
-    #[inline]
+    #[inline(always)]
     pub(in crate::select) fn is_selectable(&mut self, operation: Operation) -> bool {
         let first = &self[operation.args[0]];
         let (cond, source) = (first.cond(), if first.op == Op::Compare { self[first.args[0]].ty } else { first.ty });
         let signature = Signature { op: operation.op, cond, ty: operation.ty, narrow: operation.narrow, source };
-        self.is_always_selectable(signature, operation) || self.has_legal_types(&operation) && self.try_rules(operation)
+        self.legality.recent[signature.place()] == Some(signature) || self.find_out(signature, operation)
+    }
+
+    #[inline(never)]
+    fn find_out(&mut self, signature: Signature, operation: Operation) -> bool {
+        if self.is_always_selectable(signature, operation) {
+            self.legality.recent[signature.place()] = Some(signature);
+            return true;
+        }
+        self.has_legal_types(&operation) && self.try_rules(operation)
     }
 
     /// Whether the target has `op` for all arguments of type `ty`.

@@ -57,8 +57,13 @@ impl Builder<'_> {
     }
 
     /// Adds a load or store as it is, if the target has it.
-    #[inline]
     pub(in crate::select) fn try_access(&mut self, operation: Operation, at: Location) -> Option<Value> {
+        self.try_access_inline(operation, at)
+    }
+
+    /// For the two callers through which nearly all accesses come.
+    #[inline(always)]
+    fn try_access_inline(&mut self, operation: Operation, at: Location) -> Option<Value> {
         let size = if operation.narrow == Ty::VOID { operation.ty } else { operation.narrow }.bytes();
         let mut access = MemoryOperand { size, ..at.access };
         access.access.set(Access::LOAD, operation.op != Op::Store);
@@ -69,11 +74,15 @@ impl Builder<'_> {
             .then(|| if is_pure { self.place(operation, Placement::Pure) } else { self.effect(operation) })
     }
 
+    #[inline]
     pub(in crate::select) fn load(&mut self, ty: Ty, from: Location) -> Value {
         let operation = Operation::new(Op::Load, ty, &[from.address]);
-        if let Some(loaded) = self.try_access(operation, from) {
-            return loaded;
-        }
+        self.try_access_inline(operation, from).unwrap_or_else(|| self.expand_load(ty, from))
+    }
+
+    #[cold]
+    fn expand_load(&mut self, ty: Ty, from: Location) -> Value {
+        let operation = Operation::new(Op::Load, ty, &[from.address]);
         self.expanding(operation, |builder| match builder.form(ty) {
             _ if ty.is_vector() => Some(builder.load_vector(ty, from)),
             _ if ty.is_float() => {
@@ -147,7 +156,7 @@ impl Builder<'_> {
         let operation = Operation::new(Op::Store, ty, &[to.address, value]);
         let is_float_constant =
             self[value].op == Op::Const && ty.is_float() && self.is_legal(ty.as_int()) && !ty.is_vector();
-        if !is_float_constant && self.try_access(operation, to).is_some() {
+        if !is_float_constant && self.try_access_inline(operation, to).is_some() {
             return;
         }
         self.expanding(operation, |builder| {

@@ -6,7 +6,7 @@ use super::Walk;
 use super::matcher::{Binding, is_local};
 use super::shortlist::{Outline, admits};
 use crate::description::{AddressMode, Composite, CompositeId, Description, Kind, MAX_SLOTS, Op};
-use crate::mir::Operand;
+use crate::mir::{Operand, Reg};
 use crate::select::graph::{Detail, Placement, Value};
 use crate::support::Result;
 
@@ -56,8 +56,7 @@ impl Walk<'_> {
         if matches!(self.graph[address].op, Op::Const | Op::Symbol | Op::Shl | Op::Add) {
             return self.fill_from_terms(composite, mode, address, fields);
         }
-        fields[usize::from(mode.base)] = self.base(address)?;
-        Ok(())
+        self.fill_base(address, &mut fields[usize::from(mode.base)])
     }
 
     fn fill_from_terms(
@@ -72,14 +71,15 @@ impl Walk<'_> {
         let terms = terms
             .filter(|terms| terms.base.is_some() || mode.index.is_some() || terms.symbol.is_some())
             .unwrap_or(whole);
-        let base = terms.base.map_or(Ok(Operand::NO_REG), |base| self.base(base))?;
-        let index = terms.index.map_or(Ok(Operand::NO_REG), |(index, _)| self.demand(index))?;
+        if let Some(base) = terms.base {
+            self.fill_base(base, &mut fields[usize::from(mode.base)])?;
+        }
+        let index = Operand::read(terms.index.map_or(Ok(Reg::NONE), |(index, _)| self.demand(index))?);
         let offset = match terms.symbol.and_then(|symbol| self.leaf(symbol)) {
             Some(Operand::Symbol { symbol, offset, .. }) => Operand::symbol(symbol, offset + terms.offset as i32),
             _ => Operand::Imm(terms.offset),
         };
         let mut set = |slot: Option<u8>, operand| slot.map(|slot| fields[usize::from(slot)] = operand);
-        set(Some(mode.base), base);
         set(mode.index, index);
         set(mode.scale, Operand::Imm(terms.index.map_or(1, |(_, scale)| scale)));
         set(Some(mode.offset), offset);
@@ -87,12 +87,13 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn base(&mut self, base: Value) -> Result<Operand> {
+    fn fill_base(&mut self, base: Value, field: &mut Operand) -> Result<()> {
         match (self.graph[base].placement, self.graph[base].detail) {
-            (Placement::Floating, Detail::Slot(slot)) => Ok(Operand::Frame(slot)),
-            (Placement::Floating, Detail::Register(register)) => Ok(Operand::read(register)),
-            _ => self.demand(base),
+            (Placement::Floating, Detail::Slot(slot)) => *field = Operand::Frame(slot),
+            (Placement::Floating, Detail::Register(register)) => *field = Operand::read(register),
+            _ => *field = Operand::read(self.demand(base)?),
         }
+        Ok(())
     }
 
     /// `terms` plus `value`, if the mode has room for it.

@@ -110,7 +110,7 @@ impl Walk<'_> {
         let (graph, target, mut operands) = (self.graph, self.target, direct.operands);
         for (&(argument, at), given) in direct.arguments.iter().zip(graph[value].args) {
             match argument {
-                Argument::Register => operands[at] = self.demand(given)?,
+                Argument::Register => operands[at] = Operand::read(self.demand(given)?),
                 Argument::Number(range) => {
                     operands[at] = number_in_range(graph, given, &target[range]).map_or(Operand::NO_REG, Operand::Imm)
                 }

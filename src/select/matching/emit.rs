@@ -88,8 +88,10 @@ impl Walk<'_> {
                 (Binding::Value(value), kind) => {
                     let leaf =
                         if matches!(kind, Kind::Symbol | Kind::Frame | Kind::Block) { self.leaf(value) } else { None };
-                    let operand = leaf.map_or_else(|| self.demand(value), Ok)?;
-                    self.buffers.bindings.slots[at] = Binding::Operand(operand);
+                    self.buffers.bindings.slots[at] = match leaf {
+                        Some(leaf) => Binding::Operand(leaf),
+                        None => Binding::Operand(Operand::read(self.demand(value)?)),
+                    };
                 }
                 (Binding::Operand(_), _) => {}
             }

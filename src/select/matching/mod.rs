@@ -166,21 +166,21 @@ impl Walk<'_> {
 
     /// A register with the value, which is made here if it floats.
     #[inline]
-    fn demand(&mut self, value: Value) -> Result<Operand> {
+    fn demand(&mut self, value: Value) -> Result<Reg> {
         if self.graph[value].placement != Placement::Floating {
-            return Ok(Operand::read(self.register_of(value)));
+            return Ok(self.register_of(value).into());
         }
         self.make_anew(value)
     }
 
-    fn make_anew(&mut self, value: Value) -> Result<Operand> {
+    fn make_anew(&mut self, value: Value) -> Result<Reg> {
         let has_zero = |class: ClassId| self.target[class].members.contains(self.target.zero);
         if self.graph.number(value) == Some(0) && self.legality.class(self.graph[value].ty).is_some_and(has_zero) {
-            return Ok(Operand::read(self.target.zero));
+            return Ok(self.target.zero.into());
         }
         let register = self.new_register(value);
         self.select(value, register.into())?;
-        Ok(Operand::read(register))
+        Ok(register.into())
     }
 
     /// The operand that a symbol, a stack slot or a block is by itself.
@@ -241,7 +241,7 @@ impl Walk<'_> {
             return self.select(value, to);
         }
         let from = self.demand(value)?;
-        self.emit(Opcode::COPY, &[Operand::def(to), from]);
+        self.emit(Opcode::COPY, &[Operand::def(to), Operand::read(from)]);
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use crate::description::{CompositeId, Cond, Description, ExprId, ExprKind, Featu
 use crate::select::graph::{Detail, Graph, Node, Value};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 /// For one set of features.
@@ -23,7 +24,26 @@ pub(super) struct Candidate {
 }
 
 /// The outlines of a shape, and the node's narrow type with the composite.
-type Key = ([u64; 4], u64);
+#[derive(Clone, Copy, Eq)]
+struct Key([u64; 5]);
+
+/// A word at a time: the derived comparison reads two at once, and stalls on a key that has only just been written.
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Key) -> bool {
+        let (Key([a, b, c, d, e]), Key([f, g, h, i, j])) = (*self, *other);
+        a == f && b == g && c == h && d == i && e == j
+    }
+}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Key([node, a, b, c, rest]) = *self;
+        hasher.write_u64(node ^ a.rotate_left(11) ^ rest.rotate_left(22));
+        hasher.write_u64(b ^ c.rotate_left(11));
+    }
+}
 
 /// What a pattern can tell of a node without a look at its arguments.
 #[derive(Clone, Copy)]
@@ -104,7 +124,7 @@ impl Shortlists {
         let code = |argument: Value| if argument == Value::NONE { 0 } else { Outline::of(&graph[argument]).code() };
         let [a, b, c] = node.args;
         let rest = u64::from(node.narrow.code()) << 32 | composite.map_or(0, |id| u64::from(id.0) + 1);
-        let key = ([Outline::of(node).code(), code(a), code(b), code(c)], rest);
+        let key = Key([Outline::of(node).code(), code(a), code(b), code(c), rest]);
         if let Some(known) = self.by_shape.borrow().get(&key) {
             return known.clone();
         }
