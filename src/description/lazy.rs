@@ -37,7 +37,10 @@ impl<T: Deserialize<'static>> Deref for Lazy<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        self.value.get().map_or_else(|| self.decode(), |value| value)
+        match self.value.get() {
+            Some(value) => value,
+            None => self.decode(),
+        }
     }
 }
 
