@@ -279,7 +279,8 @@ fn write_source(target: &Target, origin: &Origin, folder: &Path) -> Result<PathB
             return Ok(source.with_extension("ll"));
         }
         Origin::Signatures(seed) => {
-            // For Hexagon, clang looks for a variadic structure or vector in another place than its own callers put it.
+            // For Hexagon, clang looks for a variadic structure or vector in another place than its own callers put it,
+            // and takes a variadic argument from r5 when a fixed pair has skipped that register.
             let [ours, theirs] = signatures::both_sides(seed, target.name == "hexagon");
             fs::write(&source, ours)?;
             fs::write(source.with_extension("peer.c"), theirs)?;

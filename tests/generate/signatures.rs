@@ -65,7 +65,8 @@ struct Generator {
     has_plain_variadics: bool,
 }
 
-/// The file with `main`, and its peer. With `has_plain_variadics`, variadic functions take no structures or vectors.
+/// The file with `main`, and its peer. With `has_plain_variadics`, variadic functions take no structures or vectors,
+/// and their fixed parameters after the second are `int`s.
 pub fn both_sides(seed: u64, has_plain_variadics: bool) -> [String; 2] {
     let mut generator = Generator { random: Rng::with_seed(seed), types: String::new(), has_plain_variadics };
     let (callees, calls): (String, String) = (0..FUNCTIONS).map(|number| generator.function(number)).unzip();
@@ -83,8 +84,11 @@ impl Generator {
         let (mut parameters, mut arguments, mut callee, mut caller) = (vec![], vec![], String::new(), String::new());
         for index in 0..fixed + extra {
             let first_scalar = if is_variadic && index + 1 >= fixed { PROMOTED } else { 0 };
-            let is_plain = is_variadic && self.has_plain_variadics;
-            let ty = if is_plain { self.scalar(first_scalar..FIRST_VECTOR) } else { self.any_type(first_scalar, 2) };
+            let ty = match is_variadic && self.has_plain_variadics {
+                true if (2..fixed).contains(&index) => self.scalar(PROMOTED..PROMOTED + 1),
+                true => self.scalar(first_scalar..FIRST_VECTOR),
+                false => self.any_type(first_scalar, 2),
+            };
             let name = format!("f{number}_{index}");
             if index < fixed {
                 parameters.push(format!("{} {name}", ty.name));
