@@ -1,6 +1,7 @@
 //! Live ranges of any numbered things, such as registers, lanes or stack slots, from their reads and writes.
 //!
-//! Each thing is traced on its own, backward from its reads to its writes, so the work is the size of the result.
+//! Each thing is traced on its own, backward from its reads to its writes, so the work is at most the number
+//! of blocks where it is live.
 
 use super::{Numbering, Point, Rank};
 use crate::support::{IndexVec, Slice, UnionFind};
@@ -123,6 +124,8 @@ struct Mark {
     live_in: u32,
     live_out: u32,
     written: u32,
+    /// The trace leapt from here to the start of a corridor.
+    leapt: u32,
     /// A read or write of the value that is live out, or else live in, as a member of `Tracer::values`.
     value: u32,
     value_in: u32,
@@ -147,7 +150,8 @@ impl<'a> Tracer<'a> {
         Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), members, values: UnionFind::default() }
     }
 
-    /// Appends the segments of the thing that has these uses. Nothing flows into a block that `is_source`.
+    /// Appends the segments of the thing that has these uses. Nothing flows into a block that `is_source`, which
+    /// only a landing pad may be.
     #[inline]
     pub fn trace(&mut self, uses: &[Use], segments: &mut Vec<Segment>, is_source: impl Fn(Rank) -> bool) -> Slice {
         let start = segments.len();
@@ -186,7 +190,7 @@ impl<'a> Tracer<'a> {
     fn find_blocks<const CONNECT: bool>(&mut self, uses: &[Use], is_source: impl Fn(Rank) -> bool) {
         self.stamp += 1;
         self.mark_uses::<CONNECT>(uses);
-        let stamp = self.stamp;
+        let (stamp, used) = (self.stamp, self.blocks.len());
         let mut next = 0;
         while let Some(&rank) = self.blocks.get(next) {
             next += 1;
@@ -194,7 +198,11 @@ impl<'a> Tracer<'a> {
             if live_in != stamp || is_source(rank) {
                 continue;
             }
-            for &from in self.numbering.predecessors(rank) {
+            let start = self.numbering.corridors.leap(rank, &self.blocks[..used]);
+            if start.is_some() {
+                self.marks[rank].leapt = stamp;
+            }
+            for &from in if start.is_some() { start.as_slice() } else { self.numbering.predecessors(rank) } {
                 let mark = &mut self.marks[from];
                 mark.live_out = stamp;
                 if mark.written != stamp && mark.live_in != stamp {
@@ -234,7 +242,8 @@ impl<'a> Tracer<'a> {
         let first = segments.len();
         for &rank in &self.blocks {
             let (mark, extent) = (self.marks[rank], self.numbering.extents[rank]);
-            if mark.live_in == self.stamp && segments[first..].last().is_none_or(|last| last.end != extent.start) {
+            let is_live_in = mark.live_in == self.stamp && mark.leapt != self.stamp;
+            if is_live_in && segments[first..].last().is_none_or(|last| last.end != extent.start) {
                 segments.push(Segment { start: extent.start, end: extent.start });
             }
             while let Some((&entry, rest)) = uses.split_first().filter(|(entry, _)| entry.point < extent.end) {

@@ -1,6 +1,7 @@
 //! Facts derived from a function, each computed on first use and kept until a pass makes it stale.
 
 mod cfg;
+mod corridors;
 mod dominators;
 mod frequencies;
 mod intervals;

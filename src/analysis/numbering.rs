@@ -10,6 +10,7 @@
 //! | clobber | A call destroys what its mask does not preserve |
 //! | def | The instruction writes its results |
 
+use super::corridors::Corridors;
 use super::{Cfg, Segment};
 use crate::description::{Description, Traits};
 use crate::mir::{At, Block, Function, Inst, InstFlags};
@@ -91,6 +92,7 @@ pub(crate) struct Numbering {
     pub extents: IndexVec<Rank, Extent>,
     /// Each `DBG_*` instruction, with the gap that follows it.
     pub debug: Vec<(Inst, Point)>,
+    pub(super) corridors: Corridors,
     steps: Vec<Step>,
     predecessors: Vec<Rank>,
 }
@@ -110,6 +112,7 @@ impl Numbering {
             let predecessors = cfg.predecessors(extent.block).iter().map(|&block| ranks[block]);
             extent.predecessors = Slice::append(&mut numbering.predecessors, predecessors);
         }
+        numbering.corridors = Corridors::new(&numbering, |rank| function[numbering.extents[rank].block].is_landing_pad);
         numbering
     }
 

@@ -1,6 +1,7 @@
 //! Compares the analyses with their definitions on random graphs.
 
-use super::Analyses;
+use super::{Analyses, Cfg, Numbering, Role, Tracer, Use};
+use crate::description::Description;
 use crate::mir::{Block, Edge, Function, Probability};
 use crate::support::BitSet;
 
@@ -93,4 +94,44 @@ fn a_deep_nest_needs_no_recursion_and_stays_finite() {
     let around = std::iter::successors(loops.innermost(Block(depth)), |&id| loops[id].parent);
     assert_eq!(around.count(), depth as usize);
     assert!(analyses.frequencies(&function).iter().all(|frequency| frequency.is_normal()));
+}
+
+/// Mostly a chain, with short jumps either way, returns and landing pads.
+fn long_graph(random: &mut fastrand::Rng) -> Function {
+    let size = 300;
+    let mut targets = |block: u32| match random.u8(..40) {
+        0 => vec![],
+        1 => vec![block - random.u32(..4).min(block)],
+        2 => vec![block - random.u32(..4).min(block), block + 1],
+        3..8 => vec![block + 1, block + random.u32(2..5)],
+        _ => vec![block + 1],
+    };
+    let inside = |block| targets(block).into_iter().filter(|&to| to < size).collect();
+    let mut function = graph(&(0..size).map(inside).collect::<Vec<_>>());
+    function.blocks.iter_mut().for_each(|block| block.is_landing_pad = random.u8(..60) == 0);
+    function
+}
+
+#[test]
+fn leaping_over_corridors_changes_no_live_range() {
+    let (mut random, mut corridors) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..200 {
+        let function = long_graph(&mut random);
+        let number = || Numbering::new(&function, &Description::default(), &Cfg::new(&function), |_, _| {});
+        let (leaping, mut walking) = (number(), number());
+        walking.corridors = Default::default();
+        corridors += leaping.extents.ids().filter_map(|rank| leaping.corridors.leap(rank, &[])).count();
+
+        let roles = [Role::READS, Role::READS, Role::WRITES, Role::READS | Role::WRITES];
+        let chosen = leaping.extents.iter().filter_map(|at| Some((at.exit, *roles.get(random.usize(..80))?)));
+        let uses: Vec<Use> = chosen.map(|(point, role)| Use { point, role }).collect();
+        let trace = |numbering: &Numbering| {
+            let (mut tracer, mut segments) = (Tracer::new(numbering), Vec::new());
+            tracer.trace(&uses, &mut segments, |rank| function[numbering.extents[rank].block].is_landing_pad);
+            let pieces = tracer.trace_pieces(&uses, &mut segments).1;
+            (segments, pieces)
+        };
+        assert_eq!(trace(&leaping), trace(&walking));
+    }
+    assert!(corridors > 10_000, "the graphs have only {corridors} corridors");
 }
