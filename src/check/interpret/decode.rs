@@ -64,7 +64,7 @@ pub(super) struct Code {
 }
 
 fn bracket_bytes(function: &Function, inst: Inst, at: usize) -> u64 {
-    function.operands(inst).get(at).and_then(Operand::as_imm).map_or(0, |bytes| u64::from(bytes as u32))
+    function.operands(inst).get(at).and_then(Operand::as_imm).map_or(0, |bytes| bytes.clamp(0, u32::MAX.into()) as u64)
 }
 
 impl Code {

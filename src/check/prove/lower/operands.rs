@@ -3,8 +3,8 @@
 use super::Lowerer;
 use crate::check::prove::machine::{Place, Seat};
 use crate::check::prove::program::{Above, Input, Named, Output, Promises, Source};
-use crate::description::{Kind, Opcode, PhysReg, SubIndex, Traits};
-use crate::mir::{Access, Inst, Object, Operand, RegFlags, RegOperand, SlotKind, StackSlot, Symbol};
+use crate::description::{Kind, Opcode, PhysReg, Slot, SubIndex, Traits};
+use crate::mir::{Access, Inst, Object, Operand, Reg, RegFlags, RegOperand, SlotKind, StackSlot, Symbol};
 
 /// A larger spill slot is taken as memory.
 const LARGEST_PRIVATE_SLOT: u64 = 512;
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
             && bits > 0
             && bits.is_multiple_of(8)
             && [summary.loaded, summary.stored].iter().all(|&own| own == 0 || own == bits)
-            && fields.iter().filter_map(Operand::as_reg).all(|field| field.reg == crate::mir::Reg::NONE)
+            && fields.iter().filter_map(Operand::as_reg).all(|field| field.reg == Reg::NONE)
             && offset + u64::from(bits / 8) <= self.function.frame.objects.get(slot.0 as usize)?.size;
         is_plain.then_some((slot, offset, (bits / 8).into()))
     }
@@ -153,13 +153,31 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn input(&mut self, operand: Operand, kind: Option<Kind>) -> Input {
-        let (function, rules) = (self.function, &self.target.frame);
+    /// Where the program counter can be a base, it only says how a plain symbol or a label is reached, and so counts
+    /// as no base. A GOT entry is reached in no other way, so there the lack of a base is what counts.
+    fn relative_base(&self, inst: Inst, register: RegOperand) -> Option<Input> {
+        let (target, operands) = (self.target, self.function.operands(inst));
+        let counter = Some(target.frame.return_address).filter(|_| target.frame.return_address_is_pushed)?;
+        let (composite, first) = target[self.function[inst].opcode].address?;
+        let mode = target[composite].address.as_ref()?;
+        let field = |slot: Slot| operands.get(usize::from(first + slot));
+        let base = field(mode.base)?.as_reg().filter(|base| base.reg == register.reg)?;
+        let is_entry = match *field(mode.offset)? {
+            Operand::Symbol { modifier, .. } if target[modifier].is_entry => true,
+            Operand::Symbol { modifier, .. } if modifier == Default::default() => false,
+            Operand::Block(_) => false,
+            _ => return None,
+        };
+        if base.reg == counter.into() && !base.flags.contains(RegFlags::UNDEF) {
+            return Some(Input::Absent);
+        }
+        (is_entry && base.reg == Reg::NONE).then(|| Input::Read(self.machine.seats[counter].place))
+    }
+
+    pub(super) fn input(&mut self, inst: Inst, operand: Operand, kind: Option<Kind>) -> Input {
+        let function = self.function;
         match operand {
-            // The program counter as a base only says how a symbol is reached.
-            Operand::Reg(base) if rules.return_address_is_pushed && base.reg == rules.return_address.into() => {
-                Input::Absent
-            }
+            Operand::Reg(register) if let Some(input) = self.relative_base(inst, register) => input,
             Operand::Reg(register) => match kind {
                 Some(Kind::Register(class)) => self.register_input(register, self.target[class].bits.max(1)),
                 _ => self.register_input(register, u32::MAX),

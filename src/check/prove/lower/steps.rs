@@ -49,7 +49,7 @@ impl Lowerer<'_> {
         match opcode {
             Opcode::PHI => return self.refuse(inst, "this PHI is not at the start of its block"),
             Opcode::LIFETIME_START | Opcode::LIFETIME_END => {
-                let slot = operands.first().map_or(Input::Absent, |&slot| self.input(slot, None));
+                let slot = operands.first().map_or(Input::Absent, |&slot| self.input(inst, slot, None));
                 self.program.inputs.push(slot);
                 self.push_step(Action::Lifetime, Some(inst));
             }
@@ -217,7 +217,7 @@ impl Lowerer<'_> {
             let input = match (operand, summary.address_bits) {
                 (Operand::Reg(_), _) if used >> slot & 1 == 0 => Input::Absent,
                 (Operand::Reg(register), Some(bits)) if fields.contains(&slot) => self.register_input(register, bits),
-                _ => self.input(operand, Some(declared.kind)),
+                _ => self.input(inst, operand, Some(declared.kind)),
             };
             has_slot |= matches!(input, Input::Frame(_));
             if matches!(input, Input::Read(_) | Input::Undefined(_))
@@ -311,7 +311,7 @@ impl Lowerer<'_> {
                 Operand::Imm(bytes) if let Some(back) = self.distance_from_base(inst, slot) => {
                     Input::Displacement(bytes, back)
                 }
-                _ => self.input(operand, info.operands.get(slot).map(|declared| declared.kind)),
+                _ => self.input(inst, operand, info.operands.get(slot).map(|declared| declared.kind)),
             };
             self.program.inputs.push(input);
         }
