@@ -2,18 +2,17 @@
 //!
 //! Reading x86-64's text takes longer than compiling a small module does. Reading its tables does not.
 
-// The loader is all that this needs of the two modules.
-#![allow(dead_code, unused_imports)]
-
+#[allow(dead_code, unused_imports, reason = "only the loader is needed here")]
 #[path = "src/description/mod.rs"]
 mod description;
+#[allow(dead_code, unused_imports, reason = "only what the loader uses is needed here")]
 #[path = "src/support/mod.rs"]
 mod support;
 
 use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
-use support::{Diagnostic, Source};
+use support::Source;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folders = fs::read_dir("src/targets")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;

@@ -7,7 +7,7 @@
 use super::{Numbering, Rank};
 use crate::support::{Idx, IndexVec};
 
-/// Shorter functions are traced faster than their corridors are found.
+/// A shorter function has little to leap over, so it is spared the search.
 const FEWEST_BLOCKS: usize = 256;
 
 #[derive(Default)]
