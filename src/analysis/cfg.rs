@@ -18,7 +18,7 @@ pub(crate) struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let mut cfg = Cfg {
-            incoming: IndexVec::filled(function.blocks.len(), Slice::default()),
+            incoming: IndexVec::default(),
             sources: Vec::new(),
             probabilities: Vec::new(),
             pre_order: Vec::with_capacity(function.layout.len()),
@@ -60,10 +60,11 @@ impl Cfg {
         self.positions[block] != UNREACHED
     }
 
-    fn collect_predecessors(&mut self, function: &Function) {
-        let edges =
-            || function.layout.iter().flat_map(|&from| function[from].successors.iter().map(move |edge| (from, edge)));
-        edges().for_each(|(_, edge)| self.incoming[edge.to].length += 1);
+    pub(super) fn collect_predecessors(&mut self, function: &Function) {
+        self.incoming.reset(function.blocks.len(), Slice::default());
+        for &from in &function.layout {
+            function[from].successors.iter().for_each(|edge| self.incoming[edge.to].length += 1);
+        }
         let mut total = 0;
         for slice in self.incoming.iter_mut() {
             slice.start = total;
@@ -71,17 +72,20 @@ impl Cfg {
         }
         self.sources.resize(total as usize, Block::default());
         self.probabilities.resize(total as usize, Probability::default());
-        for (from, edge) in edges() {
-            let slice = &mut self.incoming[edge.to];
-            (self.sources[slice.range().end], self.probabilities[slice.range().end]) = (from, edge.probability);
-            slice.length += 1;
+        for &from in &function.layout {
+            for edge in &function[from].successors {
+                let slice = &mut self.incoming[edge.to];
+                (self.sources[slice.range().end], self.probabilities[slice.range().end]) = (from, edge.probability);
+                slice.length += 1;
+            }
         }
     }
 
     fn search(&mut self, function: &Function) {
         let Some(&entry) = function.layout.first() else { return };
         // Going to the last successor first leaves the first one earliest in the reverse post-order.
-        let mut stack = vec![(entry, function.successors(entry).rev())];
+        let mut stack = Vec::with_capacity(function.layout.len().min(256));
+        stack.push((entry, function.successors(entry).rev()));
         self.positions[entry] = 0;
         self.pre_order.push((entry, entry));
         while let Some((block, successors)) = stack.last_mut() {

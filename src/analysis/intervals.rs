@@ -1,7 +1,7 @@
 //! Where each virtual register, each of its lanes and each physical register unit is live, once PHIs are gone.
 
-use super::{Cfg, Numbering, Point, Rank, Role, Segment, Tracer, Use, UseLog};
-use crate::description::{Description, Lanes, MaskId, RegSet, Unit};
+use super::{Cfg, Numbering, Point, Rank, Role, Segment, Sweep, Tracer, Use, UseLog};
+use crate::description::{Description, Lanes, MaskId, PhysReg, RegSet, Unit};
 use crate::mir::{Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::support::{Idx, IndexVec, Slice};
 use smallvec::{SmallVec, smallvec};
@@ -61,6 +61,7 @@ impl LiveIntervals {
         let first = if let Scope::From(first) = scope { Some(first) } else { None };
         let expected = if first.is_some() { 0 } else { 2 * function.inst_count() };
         let mut log = UseLog::new(target.unit_count + function.vregs.len(), expected);
+        live.copies.reserve(expected / 4);
         let mut ignored = function.reserved_registers(target);
         if scope == Scope::Copied {
             ignored.union(&target.value_registers);
@@ -81,20 +82,28 @@ impl LiveIntervals {
         live.segments.reserve(uses.len());
         // The unwinder writes the physical registers that are live into a landing pad.
         let is_pad = |rank: Rank| function[numbering.extents[rank].block].is_landing_pad;
-        live.units = units.iter().map(|unit| tracer.trace(&uses[unit.range()], &mut live.segments, is_pad)).collect();
+        live.units.resize(units.len(), Slice::default());
+        for (found, unit) in live.units.iter_mut().zip(units).filter(|(_, unit)| unit.length > 0) {
+            *found = tracer.trace(&uses[unit.range()], &mut live.segments, is_pad);
+        }
+        let mut crossing = Vec::new();
         live.intervals.resize(registers.len(), Interval::default());
         for (register, &slice) in function.vregs.ids().zip(registers).filter(|(_, slice)| slice.length > 0) {
             let is_near_copy = |entry: &Use| entry.role.intersects(Role::COPIES | Role::FOLLOWS_COPY);
             if scope == Scope::Copied && !uses[slice.range()].iter().any(is_near_copy) {
                 continue;
             }
-            live.trace_register(register, slice, &uses[slice.range()], scope, &mut tracer);
+            if !live.trace_register(register, slice, &uses[slice.range()], scope, &mut tracer) {
+                crossing.push((register, slice));
+            }
             if target.tracks_lanes {
                 let operands = |point| operands_of(function, numbering.inst(point), register);
                 let whole = target[function[register].class].lanes;
                 live.trace_lanes(target, (register, whole), &uses[slice.range()], operands, &mut tracer);
             }
         }
+        let intervals = &mut live.intervals;
+        Sweep::new(&numbering).trace(&crossing, &uses, &mut live.segments, |at, found| intervals[at].segments = found);
         LiveIntervals { numbering, uses, ..live }
     }
 
@@ -107,29 +116,36 @@ impl LiveIntervals {
         ignored: &RegSet,
         log: &mut UseLog,
     ) {
-        let is_copy = function.as_copy(inst).is_some();
-        let mut copies = if is_copy { Role::COPIES } else { Role::empty() };
-        copies.set(Role::FOLLOWS_COPY, self.copies.last().is_some_and(|copy| copy.next_gap() == point));
-        if is_copy {
+        let follows_copy = self.copies.last().is_some_and(|copy| copy.next_gap() == point);
+        let mut copies = if follows_copy { Role::FOLLOWS_COPY } else { Role::empty() };
+        if function.as_copy(inst).is_some() {
+            copies |= Role::COPIES;
             self.copies.push(point);
         }
-        for (at, operand) in function.operands(inst).iter().enumerate() {
-            match *operand {
-                Operand::Reg(operand) => match operand.reg.phys() {
-                    None => record_virtual(function, target, (inst, point), (at, operand), copies, log),
-                    Some(register) if !ignored.contains(register) && (operand.is_def() || operand.reads()) => {
-                        target.units(register).for_each(|unit| log.add(unit.index(), point, role_of(operand)));
-                    }
-                    Some(_) => {}
-                },
-                Operand::Mask(mask) => self.masks.push((point, mask)),
-                _ => {}
+        let operands = function.operands(inst);
+        for (at, operand) in operands.iter().enumerate() {
+            if let Operand::Reg(operand) = *operand {
+                if operand.reg.virt().is_some() {
+                    record_virtual(function, target, (inst, point), (at, operand), copies, log);
+                } else if let Some(register) = operand.reg.phys().filter(|&register| !ignored.contains(register)) {
+                    record_physical(target, register, point, role_of(operand), log);
+                }
+            } else if let Operand::Mask(mask) = *operand {
+                self.masks.push((point, mask));
             }
         }
     }
 
+    /// Returns false if it has left the segments to be found along with those of other registers that cross blocks.
     #[inline]
-    fn trace_register(&mut self, register: VReg, slice: Slice, uses: &[Use], scope: Scope, tracer: &mut Tracer) {
+    fn trace_register(
+        &mut self,
+        register: VReg,
+        slice: Slice,
+        uses: &[Use],
+        scope: Scope,
+        tracer: &mut Tracer,
+    ) -> bool {
         let (mut writes, mut fresh_values) = (0, 0);
         for entry in uses.iter().filter(|entry| entry.writes()) {
             writes += 1;
@@ -138,11 +154,13 @@ impl LiveIntervals {
         let segments = if fresh_values > 1 && scope != Scope::Copied {
             let (segments, pieces) = tracer.trace_pieces(uses, &mut self.segments);
             self.disconnected.extend(pieces.map(|pieces| Disconnected { register, pieces }));
-            segments
+            Some(segments)
         } else {
-            tracer.trace(uses, &mut self.segments, |_| false)
+            tracer.trace_local(uses, &mut self.segments)
         };
-        self.intervals[register] = Interval { uses: slice, segments, lanes: Slice::default(), writes };
+        self.intervals[register] =
+            Interval { uses: slice, segments: segments.unwrap_or_default(), lanes: Slice::default(), writes };
+        segments.is_some()
     }
 
     fn trace_lanes<I: Iterator<Item = RegOperand>>(
@@ -197,6 +215,15 @@ impl LiveIntervals {
 
     pub fn is_unit_live(&self, unit: Unit, point: Point) -> bool {
         Segment::find(&self.segments[self.units[unit].range()], point).is_some()
+    }
+}
+
+#[inline(never)]
+fn record_physical(target: &Description, register: PhysReg, point: Point, role: Role, log: &mut UseLog) {
+    if role.intersects(Role::READS | Role::WRITES) {
+        for unit in target.units(register) {
+            log.add(unit.index(), point, role);
+        }
     }
 }
 

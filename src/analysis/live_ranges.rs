@@ -88,7 +88,7 @@ impl UseLog {
         UseLog { entries: Vec::with_capacity(expected_uses), tallies: vec![(0, u32::MAX); things] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, thing: usize, point: Point, role: Role) {
         let (count, last) = &mut self.tallies[thing];
         match self.entries.get_mut(*last as usize) {
@@ -145,8 +145,7 @@ pub(crate) struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     pub fn new(numbering: &'a Numbering) -> Self {
-        let marks = IndexVec::filled(numbering.extents.len(), Mark::default());
-        let members = vec![0; numbering.extents.len().div_ceil(64)];
+        let (marks, members) = (IndexVec::default(), Vec::new());
         Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), members, values: UnionFind::default() }
     }
 
@@ -154,14 +153,29 @@ impl<'a> Tracer<'a> {
     /// only a landing pad may be.
     #[inline]
     pub fn trace(&mut self, uses: &[Use], segments: &mut Vec<Segment>, is_source: impl Fn(Rank) -> bool) -> Slice {
-        let start = segments.len();
-        if self.is_local(uses) {
-            uses.iter().for_each(|&entry| apply(entry, segments));
-        } else {
+        self.trace_local(uses, segments).unwrap_or_else(|| {
+            let start = segments.len();
             self.find_blocks::<false>(uses, is_source);
             self.emit(uses, segments);
+            Slice::since(segments, start)
+        })
+    }
+
+    /// Like `trace`, if each read follows a write in its own block.
+    #[inline(always)]
+    pub fn trace_local(&self, uses: &[Use], segments: &mut Vec<Segment>) -> Option<Slice> {
+        let (start, mut block_end) = (segments.len(), Point(0));
+        for &entry in uses {
+            if entry.point >= block_end {
+                if entry.reads() {
+                    segments.truncate(start);
+                    return None;
+                }
+                block_end = self.numbering.extent(entry.point).end;
+            }
+            apply(entry, segments);
         }
-        Slice::since(segments, start)
+        Some(Slice::since(segments, start))
     }
 
     /// Like `trace`, but also finds the thing's connected pieces. If there are several, returns the piece that each
@@ -174,20 +188,12 @@ impl<'a> Tracer<'a> {
         (Slice::since(segments, start), self.number_pieces(uses))
     }
 
-    /// Whether each read follows a write in its own block.
-    #[inline]
-    fn is_local(&self, uses: &[Use]) -> bool {
-        let mut block_end = Point(0);
-        uses.iter().all(|entry| {
-            let is_first = entry.point >= block_end;
-            if is_first {
-                block_end = self.numbering.extent(entry.point).end;
-            }
-            !(is_first && entry.reads())
-        })
-    }
-
     fn find_blocks<const CONNECT: bool>(&mut self, uses: &[Use], is_source: impl Fn(Rank) -> bool) {
+        if self.stamp == 0 {
+            self.marks.resize(self.numbering.extents.len(), Mark::default());
+            self.members.resize(self.marks.len().div_ceil(64), 0);
+            self.blocks.reserve(self.marks.len());
+        }
         self.stamp += 1;
         self.mark_uses::<CONNECT>(uses);
         let (stamp, used) = (self.stamp, self.blocks.len());
@@ -289,8 +295,8 @@ impl<'a> Tracer<'a> {
 }
 
 /// A read extends the last segment, and a write starts a new one.
-#[inline]
-fn apply(entry: Use, segments: &mut Vec<Segment>) {
+#[inline(always)]
+pub(super) fn apply(entry: Use, segments: &mut Vec<Segment>) {
     if let Some(last) = segments.last_mut().filter(|_| entry.reads()) {
         last.end = if entry.role.contains(Role::EARLY) { entry.def() } else { entry.point.clobber() };
     }

@@ -56,7 +56,7 @@ impl LiveUnits {
     }
 
     fn for_caller(&self, function: &Function, target: &Description, block: Block) -> LiveSet {
-        let returns = function.terminators(target, block).any(|inst| target[function[inst].opcode].is(Traits::RETURN));
+        let returns = function.terminators(target, block).any(|inst| target.is(function[inst].opcode, Traits::RETURN));
         LiveSet { units: if returns { self.at_return.clone() } else { UnitSet::default() } }
     }
 

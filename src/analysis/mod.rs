@@ -9,6 +9,7 @@ mod live_ranges;
 mod live_units;
 mod loops;
 mod numbering;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ pub(crate) use live_ranges::*;
 pub(crate) use live_units::*;
 pub(crate) use loops::*;
 pub(crate) use numbering::*;
+pub(crate) use sweep::*;
 
 use crate::description::Description;
 use crate::mir::{Changed, Function};
@@ -68,6 +70,13 @@ impl Analyses {
         self.intervals = Some(intervals);
     }
 
+    /// For when the edges are as they were, but for their probabilities.
+    pub fn reweigh(&mut self, function: &Function) {
+        self.cfg.get_mut().into_iter().for_each(|cfg| cfg.collect_predecessors(function));
+        self.frequencies = OnceCell::new();
+    }
+
+    #[inline]
     pub fn invalidate(&mut self, changed: Changed) {
         match changed {
             Changed::Nothing => {}

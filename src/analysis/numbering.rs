@@ -103,6 +103,8 @@ impl Numbering {
     pub fn new(function: &Function, target: &Description, cfg: &Cfg, mut visit: impl FnMut(Inst, Point)) -> Numbering {
         let mut numbering = Numbering::default();
         numbering.steps.reserve(function.inst_count() + 2 * function.layout.len());
+        numbering.extents = Vec::with_capacity(function.layout.len()).into();
+        numbering.predecessors.reserve(2 * function.layout.len());
         let mut ranks = IndexVec::<Block, Rank>::filled(function.blocks.len(), Rank(0));
         for &block in &function.layout {
             ranks[block] = numbering.extents.next_id();
@@ -127,7 +129,7 @@ impl Numbering {
         let start = self.add_step(NO_INST);
         let (mut point, mut exit) = (start, None);
         for inst in function.insts(block) {
-            let traits = target[function[inst].opcode].traits;
+            let traits = target.brief(function[inst].opcode).traits;
             if traits.contains(Traits::DEBUG) {
                 self.debug.push((inst, self.end()));
                 continue;

@@ -1,9 +1,9 @@
 //! Compares the analyses with their definitions on random graphs.
 
-use super::{Analyses, Cfg, Numbering, Role, Tracer, Use};
+use super::{Analyses, Cfg, Numbering, Role, Sweep, Tracer, Use};
 use crate::description::Description;
 use crate::mir::{Block, Edge, Function, Probability};
-use crate::support::BitSet;
+use crate::support::{BitSet, Slice};
 
 fn graph(successors: &[Vec<u32>]) -> Function {
     let mut function = Function::default();
@@ -134,4 +134,30 @@ fn leaping_over_corridors_changes_no_live_range() {
         assert_eq!(trace(&leaping), trace(&walking));
     }
     assert!(corridors > 10_000, "the graphs have only {corridors} corridors");
+}
+
+#[test]
+fn a_sweep_finds_what_tracing_each_thing_does() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let long: Vec<Function> = (0..30).map(|_| long_graph(&mut random)).collect();
+    for function in long.into_iter().chain(random_graphs()) {
+        let numbering = Numbering::new(&function, &Description::default(), &Cfg::new(&function), |_, _| {});
+        let (roles, mut uses) = ([Role::READS, Role::READS, Role::WRITES, Role::READS | Role::WRITES], Vec::new());
+        let rarity = numbering.extents.len() * random.usize(1..4) + roles.len();
+        let count = if random.bool() { 3 } else { 70 };
+        let mut thing = |number: usize| {
+            let chosen = numbering.extents.iter().filter_map(|at| Some((at.exit, *roles.get(random.usize(..rarity))?)));
+            (number, Slice::append(&mut uses, chosen.map(|(point, role)| Use { point, role })))
+        };
+        let things: Vec<_> = (0..count).map(&mut thing).collect();
+
+        let (mut swept, mut found) = (Vec::new(), Vec::new());
+        Sweep::new(&numbering).trace(&things, &uses, &mut swept, |number, segments| found.push((number, segments)));
+        assert_eq!(found.len(), things.len());
+        for (number, segments) in found {
+            let mut traced = Vec::new();
+            Tracer::new(&numbering).trace(&uses[things[number].1.range()], &mut traced, |_| false);
+            assert_eq!(swept[segments.range()], traced);
+        }
+    }
 }

@@ -2,7 +2,8 @@
 
 use super::input::{Input, Job};
 use super::{Options, Report};
-use crate::emit::{Emitter, Piece};
+use crate::analysis::Analyses;
+use crate::emit::{Emitter, Piece, Templates};
 use crate::ir::{Body, BodyReader};
 use crate::mir::{Env, Function, Origin};
 use crate::mir_text;
@@ -26,6 +27,7 @@ pub(super) struct Outcome {
 pub(super) struct Buffers {
     reader: BodyReader,
     selector: Selector,
+    templates: Templates,
     /// One of each for every function of a batch.
     bodies: Vec<Body>,
     functions: Vec<Function>,
@@ -71,16 +73,20 @@ impl Worker<'_> {
 
     fn compile_together(&mut self, jobs: &[&Job], emitter: &Emitter) -> Option<Vec<Outcome>> {
         self.buffers.make_room(jobs.len());
-        let Buffers { reader, selector, bodies, functions } = &mut self.buffers;
+        let Buffers { reader, selector, templates, bodies, functions } = &mut self.buffers;
         let (env, runner, hooks) = (self.runner.env, &mut self.runner, self.input.target.hooks.select);
         let functions = &mut functions[..jobs.len()];
         for ((job, body), function) in jobs.iter().zip(&mut *bodies).zip(&mut *functions) {
             function.reset(job.global, job.options);
             runner.timed("read", || reader.read(env.module, job.global, body)).ok()?;
         }
-        runner.run_together(functions, |at, function| select(selector, env, hooks, &bodies[at], function)).ok()?;
+        runner
+            .run_together(functions, |at, function, analyses| {
+                select(selector, env, hooks, &bodies[at], function, analyses)
+            })
+            .ok()?;
         let emit = |function: &Function| {
-            let product = Ok(Product::Code(runner.timed("emit", || emitter.function(function)).ok()?));
+            let product = Ok(Product::Code(runner.timed("emit", || emitter.function(function, templates)).ok()?));
             Some(Outcome {
                 product,
                 report: Report::default(),
@@ -116,7 +122,7 @@ impl Worker<'_> {
     }
 
     fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {
-        let Buffers { reader, selector, bodies, functions } = &mut self.buffers;
+        let Buffers { reader, selector, templates, bodies, functions } = &mut self.buffers;
         let (body, function) = (&mut bodies[0], &mut functions[0]);
         let (runner, hooks) = (&mut self.runner, self.input.target.hooks.select);
         let (env, options): (&Env, &Options) = (runner.env, runner.options);
@@ -127,8 +133,8 @@ impl Worker<'_> {
             runner.run_from_mir(function)?;
         } else {
             runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
-            runner.run_from_ir(function, |function| {
-                select(selector, env, hooks, body, function)?;
+            runner.run_from_ir(function, |function, analyses| {
+                select(selector, env, hooks, body, function, analyses)?;
                 let views = options.debugging.views.iter().filter(|_| is_watched);
                 graphs.extend(views.map(|&view| {
                     (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))
@@ -140,7 +146,10 @@ impl Worker<'_> {
             graphs.push((graph_name("cfg", env, function), draw_blocks(env, function)));
         }
         if let Some(emitter) = self.emitter {
-            return runner.timed("emit", || emitter.function(function)).map(Product::Code).map_err(|error| vec![error]);
+            return runner
+                .timed("emit", || emitter.function(function, templates))
+                .map(Product::Code)
+                .map_err(|error| vec![error]);
         }
         let print = if options.debugging.simplify_mir { mir_text::print_simplified } else { mir_text::print_function };
         let mut text = String::new();
@@ -155,8 +164,9 @@ fn select(
     hooks: &dyn SelectHooks,
     body: &Body,
     function: &mut Function,
+    analyses: &mut Analyses,
 ) -> Result<()> {
-    selector.select(env, hooks, body, function)?;
+    selector.select(env, hooks, body, function, analyses)?;
     if !body.locations.is_empty() {
         let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
         function.carried.get_or_insert_default().debug_locations.extend(locations);

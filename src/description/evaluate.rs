@@ -1,6 +1,6 @@
 //! Evaluates guards and computed immediates.
 
-use super::{Cond, Description, ExprId, ExprKind, Op, PhysReg, Question, Scope};
+use super::{Cond, Description, Expr, ExprId, ExprKind, Op, PhysReg, Question, Scope};
 
 /// The number that stands for a register in a comparison.
 fn identity(register: PhysReg) -> i64 {
@@ -19,11 +19,20 @@ fn zero_extend(value: i64, bits: u32) -> u64 {
 impl Description {
     /// Evaluates a guard or an immediate on 64-bit numbers, with truth as 1 and 0. Registers compare by identity.
     /// `None` when it needs what the scope or a table lacks, or divides by zero.
+    #[inline]
     pub fn evaluate(&self, expr: ExprId, scope: &dyn Scope) -> Option<i64> {
-        let arguments = self.exprs.arguments(expr);
-        match self.exprs.nodes[expr].kind {
+        let node = &self.exprs.nodes[expr];
+        match node.kind {
             ExprKind::Const(value) => Some(value),
             ExprKind::Var(slot) => scope.number(slot).or_else(|| scope.register(slot).map(identity)),
+            _ => self.evaluate_node(node, scope),
+        }
+    }
+
+    #[inline(never)]
+    fn evaluate_node(&self, node: &Expr, scope: &dyn Scope) -> Option<i64> {
+        let arguments = &self.exprs.arguments[node.arguments.range()];
+        match node.kind {
             ExprKind::Register(register) => Some(identity(register)),
             ExprKind::Feature(feature) => Some(scope.features().has(feature).into()),
             ExprKind::Table(table) => {
@@ -31,8 +40,8 @@ impl Description {
                 self[table].numbers.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
             }
             ExprKind::Question(question) => self.ask(question, arguments, scope),
-            ExprKind::Op(op) => self.operate(op, self.exprs.nodes[expr].ty.bits(), arguments, scope),
-            ExprKind::Define(_) => None,
+            ExprKind::Op(op) => self.operate(op, node.ty.bits(), arguments, scope),
+            ExprKind::Const(_) | ExprKind::Var(_) | ExprKind::Define(_) => None,
         }
     }
 

@@ -1,7 +1,8 @@
 //! Expressions: the one language of meanings, patterns and guards.
 
+use super::lazy::LazyVec;
 use super::{Features, Op, PhysReg, Ty};
-use crate::support::{IndexVec, Slice, index_type};
+use crate::support::{Slice, index_type};
 use serde::{Deserialize, Serialize};
 
 index_type!(pub(crate) ExprId);
@@ -37,8 +38,9 @@ pub(crate) struct Expr {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub(crate) struct Exprs {
-    pub nodes: IndexVec<ExprId, Expr>,
+    pub nodes: LazyVec<ExprId, Expr>,
     pub arguments: Vec<ExprId>,
 }
 

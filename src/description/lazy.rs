@@ -2,9 +2,11 @@
 //!
 //! A module needs few of a machine's instructions and rules, and decoding them all takes longer than compiling a small one.
 
+use crate::support::Idx;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::Error};
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Index, IndexMut};
 use std::sync::OnceLock;
 
 pub(crate) struct Lazy<T> {
@@ -66,5 +68,63 @@ impl<T: Deserialize<'static> + Serialize> Serialize for Lazy<T> {
 impl<'de: 'static, T> Deserialize<'de> for Lazy<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Lazy { value: OnceLock::new(), encoded: Deserialize::deserialize(input)? })
+    }
+}
+
+const PAGE: usize = 16;
+
+/// A vector of items too small to be lazy one by one.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "T: Deserialize<'static> + Serialize", deserialize = "'de: 'static"))]
+pub(crate) struct LazyVec<I, T> {
+    pages: Vec<Lazy<[T; PAGE]>>,
+    length: usize,
+    index: PhantomData<fn(I)>,
+}
+
+impl<I, T> Default for LazyVec<I, T> {
+    fn default() -> Self {
+        LazyVec { pages: Vec::new(), length: 0, index: PhantomData }
+    }
+}
+
+impl<I: Idx, T: Copy + Deserialize<'static>> LazyVec<I, T> {
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    pub fn push(&mut self, item: T) -> I {
+        let id = I::new(self.length);
+        if self.length == self.pages.len() * PAGE {
+            self.pages.push([item; PAGE].into());
+        }
+        self.length += 1;
+        self[id] = item;
+        id
+    }
+
+    pub fn truncate(&mut self, length: usize) {
+        self.length = self.length.min(length);
+    }
+}
+
+impl<I: Idx, T: Deserialize<'static>> Index<I> for LazyVec<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.pages[id.index() / PAGE][id.index() % PAGE]
+    }
+}
+
+impl<I: Idx, T: Deserialize<'static>> IndexMut<I> for LazyVec<I, T> {
+    fn index_mut(&mut self, id: I) -> &mut T {
+        &mut self.pages[id.index() / PAGE][id.index() % PAGE]
+    }
+}
+
+impl<I: Idx, T: Deserialize<'static> + fmt::Debug> fmt::Debug for LazyVec<I, T> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_list().entries((0..self.length).map(|at| &self[I::new(at)])).finish()
     }
 }

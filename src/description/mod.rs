@@ -2,6 +2,7 @@
 
 mod abi;
 mod assembler;
+mod briefs;
 mod evaluate;
 mod expr;
 mod features;
@@ -18,6 +19,7 @@ mod ty;
 
 pub(crate) use abi::*;
 pub(crate) use assembler::*;
+pub(crate) use briefs::*;
 pub(crate) use expr::*;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
@@ -101,12 +103,15 @@ pub(crate) struct Description {
     pub tables: IndexVec<TableId, Table>,
     /// Starts with the opcodes that all targets share.
     pub instructions: IndexVec<Opcode, Lazy<Instruction>>,
+    briefs: IndexVec<Opcode, Brief>,
     pub opcodes: Lazy<FxHashMap<Box<str>, Opcode>>,
 
     pub exprs: Exprs,
     pub defines: IndexVec<DefineId, Define>,
     /// Written and derived rules, those of composite operands too.
     pub rules: IndexVec<RuleId, Lazy<Rule>>,
+    /// The first two arguments of each rule's pattern.
+    pub sketches: IndexVec<RuleId, [Sketch; 2]>,
     /// The rules for each root operator and type, in the order to try them. The type of an effect is that of its
     /// stored value, or `Ty::VOID`.
     pub rules_by_root: FxHashMap<(Op, Ty), Vec<RuleId>>,

@@ -37,8 +37,8 @@ pub(crate) struct Register {
     pub dwarf: Option<u16>,
     /// Each unit with the lanes of this register that it holds.
     pub units: Vec<(Unit, Lanes)>,
-    /// A bit for each unit, modulo 64.
-    pub unit_bits: u64,
+    /// A bit for each unit, modulo 128.
+    pub unit_bits: u128,
     /// All sub-registers, direct or not.
     pub subs: SmallVec<[(SubIndex, PhysReg); 4]>,
     /// All super-registers, the narrowest first.
@@ -96,9 +96,16 @@ impl Description {
 
     #[inline]
     pub fn overlap(&self, a: PhysReg, b: PhysReg) -> bool {
-        self[a].unit_bits & self[b].unit_bits != 0 && (self.unit_count <= 64 || self.share_a_unit(a, b))
+        self[a].unit_bits & self[b].unit_bits != 0 && (self.has_few_units() || self.share_a_unit(a, b))
     }
 
+    /// Whether `Register::unit_bits` tells all units apart.
+    #[inline]
+    pub fn has_few_units(&self) -> bool {
+        self.unit_count <= u128::BITS as usize
+    }
+
+    #[inline(never)]
     fn share_a_unit(&self, a: PhysReg, b: PhysReg) -> bool {
         self.units(a).any(|unit| self.units(b).any(|other| other == unit))
     }
@@ -130,6 +137,7 @@ impl Description {
     }
 
     /// The index of sub-register `inner` of sub-register `outer`.
+    #[inline]
     pub fn compose(&self, outer: SubIndex, inner: SubIndex) -> Option<SubIndex> {
         match (outer, inner) {
             (SubIndex::WHOLE, only) | (only, SubIndex::WHOLE) => Some(only),

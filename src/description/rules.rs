@@ -72,6 +72,8 @@ pub(crate) struct Recipe {
     pub steps: Vec<Step>,
     /// A rule's value, or one source for each field of a composite.
     pub results: SmallVec<[Input; 1]>,
+    /// Of a form or an action: it is one step, which takes each register as it is.
+    pub is_plain: bool,
 }
 
 /// One instruction with all its explicit operands in MIR order. `register = source` is a `COPY`.

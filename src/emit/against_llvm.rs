@@ -302,7 +302,7 @@ impl Subject {
         function.intern_name("elsewhere".into());
         let block = function.new_block();
         function.layout = vec![block];
-        let repeats = if self.target[opcode].is(Traits::BRANCH) { FAR / samples.len() } else { 1 };
+        let repeats = if self.target.is(opcode, Traits::BRANCH) { FAR / samples.len() } else { 1 };
         for operands in std::iter::repeat_n(samples, repeats).flatten() {
             let writers = self.target[opcode].new_values.iter().map(|new| self.writer(operands[usize::from(new.slot)]));
             for (at, (opcode, operands)) in writers.chain([(opcode, operands.clone())]).enumerate() {
@@ -338,7 +338,9 @@ impl Subject {
             show_encoding: false,
         };
         let emitter = Emitter::new(module, &self.target, self.hooks, options).unwrap();
-        emitter.finish(functions.iter().map(|function| emitter.function(function).unwrap()).collect()).unwrap()
+        let mut templates = super::Templates::default();
+        let pieces = functions.iter().map(|function| emitter.function(function, &mut templates).unwrap());
+        emitter.finish(pieces.collect()).unwrap()
     }
 }
 
@@ -418,11 +420,11 @@ fn llc_accepts_every_instruction() {
             let names_block = target[*opcode].operands.iter().any(|operand| operand.kind == Kind::Block);
             // Instructions whose names start so have no counterpart in LLVM.
             let is_own = target[*opcode].name.starts_with("LOWR_");
-            let is_unfollowed = names_block && (is_late || target[*opcode].is(Traits::CALL));
+            let is_unfollowed = names_block && (is_late || target.is(*opcode, Traits::CALL));
             !(is_own
                 || STRICTER_IN_LLC.contains(&&*target[*opcode].name)
                 || is_unfollowed
-                || target[*opcode].is(Traits::CALL_START | Traits::CALL_END | Traits::ASSEMBLY_ONLY))
+                || target.is(*opcode, Traits::CALL_START | Traits::CALL_END | Traits::ASSEMBLY_ONLY))
         };
         let mut guarded = subject.guarded_samples();
         for opcode in subject.described().filter(stands_alone) {

@@ -63,6 +63,7 @@ fn merge(bytes: &mut [u8], word: u128, size: usize, is_big_endian: bool) {
 
 impl Hole {
     /// How many bits the signed values that it can hold have.
+    #[inline]
     pub fn bits(self, target: &Description) -> u32 {
         match self {
             Hole::Bytes(bytes) => u32::from(bytes) * 8,
@@ -74,6 +75,7 @@ impl Hole {
     }
 
     /// Writes a value into a hole that holds zeros.
+    #[inline]
     pub fn fill(self, target: &Description, is_big_endian: bool, bytes: &mut [u8], value: i64) {
         let (word, size) = match self {
             Hole::Bytes(size) => (value as u128, size.into()),

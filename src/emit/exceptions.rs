@@ -70,7 +70,7 @@ impl Emitter<'_> {
         let mut chains: FxHashMap<&[Clause], u32> = FxHashMap::default();
         for &block in &function.layout {
             let unwinding = function.landing_pad_of(block).zip(function.last_call(self.target, block));
-            let traits = |inst: Inst| self.target[function[inst].opcode].traits & (Traits::CALL | Traits::RETURN);
+            let traits = |inst: Inst| self.target.brief(function[inst].opcode).traits & (Traits::CALL | Traits::RETURN);
             for call in function.insts(block).filter(|&inst| traits(inst) == Traits::CALL) {
                 let pad = unwinding.filter(|&(_, last)| last == call).map(|(pad, _)| pad);
                 if table.sites.last().is_none_or(|site| site.pad != pad) {

@@ -13,12 +13,14 @@ use super::encode::{Encoder, Reference, Referent, fits_signed};
 use super::forms::Machine;
 use super::packets::members;
 use super::survey::{Survey, is_silent};
+use super::templates::{Key, Stamp, Templates};
 use super::{Emitter, error_in};
-use crate::description::{FormKind, Opcode, Traits};
+use crate::description::{Opcode, Traits};
 use crate::ir::{BlockAddressId, GlobalId};
 use crate::mir::{Block, Cfi, Constant, ConstantId, Function, Inst, InstFlags, JumpTableId, NameId, Operand};
-use crate::support::{IndexVec, Result, Slice};
+use crate::support::{IndexVec, Result};
 use gimli::write::CallFrameInstruction;
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 const EXACT_ROUNDS: u32 = 12;
@@ -57,20 +59,12 @@ struct Fragment {
 
 enum FragmentKind {
     Align(u32),
-    Branch(Branch),
-}
-
-struct Branch {
-    /// Its present form, if that has a longer one.
-    growing: Option<Machine>,
-    /// In `Layout::branches`, as are its references.
-    bytes: Slice,
-    references: Slice,
+    Branch(Stamp),
 }
 
 struct Layout<'a> {
     fixed: Encoder<'a>,
-    branches: Encoder<'a>,
+    templates: &'a mut Templates,
     fragments: Vec<Fragment>,
     /// For each `n`, the size of the first `n` fragments.
     inserted: Vec<u32>,
@@ -79,35 +73,30 @@ struct Layout<'a> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn encode_function(&self, function: &Function, survey: &Survey) -> Result<Code> {
-        let mut layout = Layout::new(self, function);
+    pub(super) fn encode_function(&self, function: &Function, templates: &mut Templates) -> Result<Code> {
+        let (mut survey, mut layout) = (self.begin_survey(function)?, Layout::new(self, function, templates));
         let has_assembly = !survey.assembly.is_empty();
-        let mut inline = has_assembly.then(|| self.assemble_inline(function, survey, &mut layout)).transpose()?;
-        let (rows, mut row_places) = (survey.rows(), Vec::new());
-        let (mut sites, mut starts) = (survey.sites(), Vec::new());
-        let mut next_site = sites.next();
+        let mut inline = has_assembly.then(|| self.assemble_inline(function, &survey, &mut layout)).transpose()?;
+        let (sites, mut starts, mut row_places) = (survey.sites().collect::<Vec<_>>(), Vec::new(), Vec::new());
+        let has_marks = !sites.is_empty() || !survey.rows().is_empty();
         for &block in &function.layout {
             layout.begin_block(block, function[block].alignment);
             for inst in function.insts(block) {
-                if next_site == Some(inst) {
-                    starts.push(layout.here());
-                    next_site = sites.next();
+                if has_marks {
+                    starts.extend((sites.get(starts.len()) == Some(&inst)).then(|| layout.here()));
+                    while survey.rows().get(row_places.len()).is_some_and(|row| row.inst == inst) {
+                        row_places.push(layout.here());
+                    }
                 }
-                while rows.get(row_places.len()).is_some_and(|row| row.inst == inst) {
-                    row_places.push(layout.here());
+                match inline.as_mut().filter(|_| self.target.is(function[inst].opcode, Traits::ASSEMBLY)) {
+                    Some(inline) => {
+                        inline.add_next(&mut layout).map_err(|fault| self.assembly_error(function, inst, &fault))?
+                    }
+                    None => self.add(function, inst, &mut layout, &mut survey)?,
                 }
-                if let Some(inline) =
-                    inline.as_mut().filter(|_| self.target[function[inst].opcode].is(Traits::ASSEMBLY))
-                {
-                    inline.add_next(&mut layout).map_err(|fault| self.assembly_error(function, inst, &fault))?;
-                    continue;
-                }
-                layout.add(function, inst).map_err(|fault| {
-                    let name = &self.target[function[inst].opcode].name;
-                    self.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))
-                })?;
             }
         }
+        self.end_survey(function, &mut survey)?;
         let fail = |fault| error_in(self.module, function.global, format!("this function cannot be emitted: {fault}"));
         layout.settle().map_err(fail)?;
         let (bytes, references) = layout.join(self, function).map_err(fail)?;
@@ -134,19 +123,53 @@ impl Emitter<'_> {
             unwinding: unwinding.transpose().map_err(fail)?,
         })
     }
+
+    #[inline]
+    fn add(&self, function: &Function, inst: Inst, layout: &mut Layout, survey: &mut Survey) -> Result<()> {
+        let (target, opcode, operands) = (self.target, function[inst].opcode, function.operands(inst));
+        if let (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) = (opcode, operands) {
+            layout.directives.push((layout.here(), function.cfi[cfi]));
+        }
+        if target.packets.is_some() && function.is_in_bundle(inst) {
+            return self.add_packet(function, inst, layout, survey);
+        } else if is_silent(target, opcode) {
+            return Ok(());
+        }
+        let explicit = operands.get(..target.brief(opcode).operands.into()).filter(|_| self.limits.is_none());
+        let key = explicit.and_then(|explicit| Key::new(opcode, explicit));
+        if let Some(stamp) = key.as_ref().and_then(|key| layout.templates.find(key)) {
+            stamp.to.into_iter().for_each(|to| self.note_referent(function, to, survey));
+            layout.add_stamp(stamp);
+            return Ok(());
+        }
+        self.note_instruction(function, inst, survey)?;
+        layout.add_new(opcode, operands, key).map_err(|fault| self.cannot_emit(function, inst, &fault))
+    }
+
+    /// A packet is encoded at its first instruction.
+    fn add_packet(&self, function: &Function, first: Inst, layout: &mut Layout, survey: &mut Survey) -> Result<()> {
+        if function[first].flags.contains(InstFlags::BUNDLED) {
+            return Ok(());
+        }
+        let mut audible = function.bundle(first).filter(|&inst| !is_silent(self.target, function[inst].opcode));
+        audible.try_for_each(|inst| self.note_instruction(function, inst, survey))?;
+        let encoded = members(layout.fixed.forms, function, first).and_then(|all| layout.fixed.encode_packet(&all));
+        encoded.map_err(|fault| self.cannot_emit(function, first, &fault))
+    }
 }
 
 impl<'a> Layout<'a> {
-    fn new(emitter: &Emitter<'a>, function: &Function) -> Self {
+    fn new(emitter: &Emitter<'a>, function: &Function, templates: &'a mut Templates) -> Self {
+        templates.prepare(function.options.features);
         let mut fixed = Encoder::new(emitter, function.options.features);
-        fixed.bytes.reserve(function.inst_count() * 2);
+        fixed.bytes.reserve(function.inst_count() * 4);
         Layout {
             fixed,
-            branches: Encoder::new(emitter, function.options.features),
+            templates,
             fragments: Vec::with_capacity(function.layout.len()),
             inserted: Vec::new(),
             blocks: IndexVec::filled(function.blocks.len(), Place::default()),
-            directives: Vec::new(),
+            directives: Vec::with_capacity(function.cfi.len()),
         }
     }
 
@@ -170,27 +193,26 @@ impl<'a> Layout<'a> {
     }
 
     #[inline]
-    fn add(&mut self, function: &Function, inst: Inst) -> Result<(), String> {
-        let (forms, opcode, operands) = (self.fixed.forms, function[inst].opcode, function.operands(inst));
-        if let (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(cfi), ..]) = (opcode, operands) {
-            self.directives.push((self.here(), function.cfi[cfi]));
+    fn add_stamp(&mut self, stamp: Stamp) {
+        match self.templates.can_grow(stamp.template) {
+            true => self.push(FragmentKind::Branch(stamp)),
+            false => self.templates.press(stamp, &mut self.fixed),
         }
-        if forms.target.packets.is_some() && function.is_in_bundle(inst) {
-            let is_first = !function[inst].flags.contains(InstFlags::BUNDLED);
-            return if is_first { self.fixed.encode_packet(&members(forms, function, inst)?) } else { Ok(()) };
+    }
+
+    /// For an instruction that has no template yet.
+    #[inline(never)]
+    fn add_new(&mut self, opcode: Opcode, operands: &[Operand], key: Option<Key>) -> Result<(), String> {
+        let (forms, brief) = (self.fixed.forms, self.fixed.forms.target.brief(opcode));
+        let (operands, is_branch) = (&operands[..brief.operands.into()], brief.traits.contains(Traits::BRANCH));
+        let machine = forms.shortest(opcode, operands);
+        let machine = machine.unwrap_or_else(|| Machine { opcode, operands: SmallVec::from_slice(operands) });
+        if key.is_none() && !is_branch {
+            return self.fixed.encode(machine.opcode, &machine.operands);
         }
-        let info = &forms.target[opcode];
-        if is_silent(forms.target, opcode) {
-            return Ok(());
-        }
-        let operands = &operands[..info.operands.len()];
-        let short = forms.shortest(opcode, operands);
-        let (opcode, operands) = short.as_ref().map_or((opcode, operands), |short| (short.opcode, &short.operands));
-        if !info.is(Traits::BRANCH) || forms.find(FormKind::Long, opcode, operands).is_none() {
-            return self.fixed.encode(opcode, operands);
-        }
-        let branch = encode_branch(&mut self.branches, &[Machine { opcode, operands: operands.into() }])?;
-        self.push(FragmentKind::Branch(branch));
+        let template = self.templates.make(&mut self.fixed, std::slice::from_ref(&machine), is_branch)?;
+        key.iter().for_each(|key| self.templates.remember(key, template));
+        self.add_stamp(Stamp { template, to: key.and_then(|key| key.to) });
         Ok(())
     }
 
@@ -210,12 +232,13 @@ impl<'a> Layout<'a> {
     fn measure(&mut self) -> Result<(), String> {
         let mut total = 0_u64;
         self.inserted.clear();
+        self.inserted.reserve(self.fragments.len() + 1);
         self.inserted.push(0);
         for fragment in &self.fragments {
             let address = u64::from(fragment.offset) + total;
             total += match &fragment.kind {
                 FragmentKind::Align(alignment) => address.next_multiple_of((*alignment).into()) - address,
-                FragmentKind::Branch(branch) => branch.bytes.length.into(),
+                FragmentKind::Branch(branch) => self.templates.size(branch.template).into(),
             };
             self.inserted.push(total as u32);
         }
@@ -229,19 +252,19 @@ impl<'a> Layout<'a> {
     fn grow(&mut self, spare_bits: u32) -> Result<bool, String> {
         let (forms, mut has_grown) = (self.fixed.forms, false);
         for at in 0..self.fragments.len() {
-            let Fragment { offset, kind: FragmentKind::Branch(branch) } = &self.fragments[at] else { continue };
-            let Some(machine) = &branch.growing else { continue };
-            let shift = i64::from(offset + self.inserted[at]) - i64::from(branch.bytes.start);
-            let reaches = |reference: &Reference| {
+            let Fragment { offset, kind: FragmentKind::Branch(branch) } = self.fragments[at] else { continue };
+            if !self.templates.can_grow(branch.template) {
+                continue;
+            }
+            let reaches = |reference: Reference| {
                 let Referent::Block(block) = reference.to else { return false };
-                let distance = i64::from(self.address(self.blocks[block])) - (i64::from(reference.at) + shift);
+                let distance = i64::from(self.address(self.blocks[block])) - i64::from(reference.at);
                 let bits = reference.hole.bits(forms.target).saturating_sub(spare_bits).max(1);
                 !reference.is_relative || fits_signed(distance + reference.addend, bits)
             };
-            if !self.branches.references[branch.references.range()].iter().all(reaches) {
-                let steps = forms.steps(FormKind::Long, machine.opcode, &machine.operands);
-                let longer = encode_branch(&mut self.branches, &steps.ok_or("a `long` form needs a register")?)?;
-                self.fragments[at].kind = FragmentKind::Branch(longer);
+            if !self.templates.references(branch, offset + self.inserted[at]).all(reaches) {
+                let template = self.templates.longer(&mut self.fixed, branch.template)?;
+                self.fragments[at].kind = FragmentKind::Branch(Stamp { template, ..branch });
                 has_grown = true;
             }
         }
@@ -252,30 +275,32 @@ impl<'a> Layout<'a> {
     fn join(&self, emitter: &Emitter<'a>, function: &Function) -> Result<(Vec<u8>, Vec<Reference>), String> {
         let mut out = Encoder::new(emitter, function.options.features);
         out.bytes.reserve_exact(self.address(self.here()) as usize);
+        out.references.reserve(self.fixed.references.len() + self.fragments.len());
         let (mut copied, mut pending) = (0, &self.fixed.references[..]);
         let mut copy_fixed = |out: &mut Encoder, end: u32| {
             let references;
             (references, pending) = pending.split_at(pending.iter().take_while(|one| one.at < end).count());
-            append(out, &self.fixed.bytes, Slice { start: copied, length: end - copied }, references);
+            let shift = out.bytes.len() as u32 - copied;
+            references.iter().for_each(|one| out.references.push(Reference { at: one.at + shift, ..*one }));
+            out.bytes.extend_from_slice(&self.fixed.bytes[copied as usize..end as usize]);
             copied = end;
         };
         for (fragment, sizes) in self.fragments.iter().zip(self.inserted.windows(2)) {
             copy_fixed(&mut out, fragment.offset);
             match &fragment.kind {
                 FragmentKind::Align(_) => out.pad((sizes[1] - sizes[0]) as usize)?,
-                FragmentKind::Branch(Branch { bytes, references, .. }) => {
-                    append(&mut out, &self.branches.bytes, *bytes, &self.branches.references[references.range()]);
-                }
+                FragmentKind::Branch(branch) => self.templates.press(*branch, &mut out),
             }
         }
         copy_fixed(&mut out, self.here().offset);
-        let mut left = Vec::new();
+        let mut left = Vec::with_capacity(self.fixed.references.len());
         for reference in out.references {
-            left.extend(self.resolve(emitter, reference, &mut out.bytes)?);
+            self.resolve(emitter, reference, &mut out.bytes)?.into_iter().for_each(|open| left.push(open));
         }
         Ok((out.bytes, left))
     }
 
+    #[inline]
     fn resolve(&self, emitter: &Emitter, reference: Reference, bytes: &mut [u8]) -> Result<Option<Reference>, String> {
         let Referent::Block(block) = reference.to else { return Ok(Some(reference)) };
         let address = i64::from(self.address(self.blocks[block])) + reference.addend;
@@ -289,21 +314,4 @@ impl<'a> Layout<'a> {
         reference.hole.fill(target, emitter.module.layout.big_endian, &mut bytes[reference.at as usize..], distance);
         Ok(None)
     }
-}
-
-fn encode_branch(encoder: &mut Encoder, steps: &[Machine]) -> Result<Branch, String> {
-    let (bytes, references) = (encoder.bytes.len(), encoder.references.len());
-    steps.iter().try_for_each(|step| encoder.encode(step.opcode, &step.operands))?;
-    let growing = match steps {
-        [only] => encoder.forms.find(FormKind::Long, only.opcode, &only.operands).map(|_| only.clone()),
-        _ => None,
-    };
-    let references = Slice::since(&encoder.references, references);
-    Ok(Branch { growing, bytes: Slice::since(&encoder.bytes, bytes), references })
-}
-
-fn append(out: &mut Encoder, source: &[u8], part: Slice, references: &[Reference]) {
-    let start = out.bytes.len() as u32;
-    out.bytes.extend_from_slice(&source[part.range()]);
-    out.references.extend(references.iter().map(|one| Reference { at: one.at - part.start + start, ..*one }));
 }

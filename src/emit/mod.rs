@@ -21,10 +21,12 @@ mod object;
 mod packets;
 mod sections;
 mod survey;
+mod templates;
 mod unwind;
 mod zeros;
 
 pub(crate) use hooks::{EmitHooks, Fixup, Limits, Record, RecordSection, Summary, Syntax};
+pub(crate) use templates::Templates;
 
 use crate::description::{Description, Features};
 use crate::ir::{BlockAddressId, DebugInfo, GlobalId, Module};
@@ -140,11 +142,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Prints or encodes a function that has been through every pass.
-    pub fn function(&self, function: &Function) -> Result<Piece> {
-        let survey = self.survey(function)?;
+    pub fn function(&self, function: &Function, templates: &mut Templates) -> Result<Piece> {
         let contents = match self.options.format {
-            Format::Assembly => Contents::Text(self.list_function(function, &survey, |_, _| ())?, survey.lines),
-            Format::Object => Contents::Code(Box::new(self.encode_function(function, &survey)?)),
+            Format::Assembly => {
+                let survey = self.survey(function)?;
+                Contents::Text(self.list_function(function, &survey, |_, _| ())?, survey.lines)
+            }
+            Format::Object => Contents::Code(Box::new(self.encode_function(function, templates)?)),
         };
         let summary = self.hooks.and_then(|hooks| hooks.summarise(self.target, function));
         Ok(Piece { features: function.options.features, summary, contents })

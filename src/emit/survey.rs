@@ -1,12 +1,13 @@
 //! A first look at a function: whether it is ready to be written, and which labels and tables its code needs.
 
 use super::debug::{Lines, Row};
+use super::encode::Referent;
 use super::listing::Expansion;
 use super::{Emitter, error_in};
 use crate::description::{Description, Instruction, Kind, Opcode, Traits};
 use crate::ir::BlockAddressId;
 use crate::mir::{Block, ConstantId, Function, Inst, JumpTableId, Operand, Symbol};
-use crate::support::{IndexVec, Result};
+use crate::support::{Diagnostic, IndexVec, Result};
 
 const WRONG_KIND: &str = "an operand is of the wrong kind";
 
@@ -27,11 +28,13 @@ pub(super) struct Survey {
 }
 
 /// Whether it leaves nothing in the code. A bundle's members follow its header.
+#[inline]
 pub(super) fn is_silent(target: &Description, opcode: Opcode) -> bool {
-    target[opcode].is(Traits::META | Traits::DEBUG) || opcode == Opcode::BUNDLE
+    target.is(opcode, Traits::META | Traits::DEBUG) || opcode == Opcode::BUNDLE
 }
 
 impl Survey {
+    #[inline]
     pub fn rows(&self) -> &[Row] {
         self.lines.as_ref().map_or(&[], |lines| &lines.rows)
     }
@@ -44,6 +47,18 @@ impl Survey {
 
 impl Emitter<'_> {
     pub(super) fn survey(&self, function: &Function) -> Result<Survey> {
+        let mut survey = self.begin_survey(function)?;
+        for inst in function.all_insts() {
+            let opcode = function[inst].opcode;
+            if !is_silent(self.target, opcode) && !self.target.is(opcode, Traits::ASSEMBLY) {
+                self.note_instruction(function, inst, &mut survey)?;
+            }
+        }
+        self.end_survey(function, &mut survey).map(|()| survey)
+    }
+
+    /// Looks at all but the ordinary instructions, which the caller must note.
+    pub(super) fn begin_survey(&self, function: &Function) -> Result<Survey> {
         if function.layout.is_empty() {
             return Err(error_in(self.module, function.global, "a function without blocks cannot be emitted"));
         }
@@ -63,19 +78,28 @@ impl Emitter<'_> {
         for pad in survey.exceptions.iter().flat_map(|table| &table.sites).filter_map(|site| site.pad) {
             survey.is_named[pad] = true;
         }
-        for inst in function.all_insts() {
-            let info = &self.target[function[inst].opcode];
-            if info.is(Traits::ASSEMBLY) {
-                self.note_assembly(function, inst, &mut survey)?;
-            } else if !is_silent(self.target, function[inst].opcode) {
-                let (opcode, operands) = (function[inst].opcode, function.operands(inst));
-                let noted = self.note_operands(function, info, operands, &mut survey);
-                let limits = |()| self.limits.map_or(Ok(()), |check| check(self.target, opcode, operands));
-                noted.and_then(limits).map_err(|fault| {
-                    self.error_at(function[inst].origin, format!("`{}` cannot be emitted: {fault}", info.name))
-                })?;
-            }
+        if function.may_have(&[Opcode::INLINEASM, Opcode::INLINEASM_BR]) {
+            let mut assembly =
+                function.all_insts().filter(|&inst| self.target.is(function[inst].opcode, Traits::ASSEMBLY));
+            assembly.try_for_each(|inst| self.note_assembly(function, inst, &mut survey))?;
         }
+        Ok(survey)
+    }
+
+    pub(super) fn note_instruction(&self, function: &Function, inst: Inst, survey: &mut Survey) -> Result<()> {
+        let (opcode, operands) = (function[inst].opcode, function.operands(inst));
+        let noted = self.note_operands(function, &self.target[opcode], operands, survey);
+        let limits = |()| self.limits.map_or(Ok(()), |check| check(self.target, opcode, operands));
+        noted.and_then(limits).map_err(|fault| self.cannot_emit(function, inst, fault))
+    }
+
+    #[cold]
+    pub(super) fn cannot_emit(&self, function: &Function, inst: Inst, fault: &str) -> Diagnostic {
+        let name = &self.target[function[inst].opcode].name;
+        self.error_at(function[inst].origin, format!("`{name}` cannot be emitted: {fault}"))
+    }
+
+    pub(super) fn end_survey(&self, function: &Function, survey: &mut Survey) -> Result<()> {
         survey.constants.sort_unstable();
         survey.constants.dedup();
         survey.jump_tables.sort_unstable();
@@ -87,7 +111,7 @@ impl Emitter<'_> {
         if placed != survey.is_named.iter().filter(|&&is_named| is_named).count() {
             return Err(error_in(self.module, function.global, "this function jumps to a block that was deleted"));
         }
-        Ok(survey)
+        Ok(())
     }
 
     fn note_assembly(&self, function: &Function, inst: Inst, survey: &mut Survey) -> Result<()> {
@@ -132,20 +156,26 @@ impl Emitter<'_> {
                 (Operand::Reg(_) | Operand::Mask(_) | Operand::Cfi(_) | Operand::Text(_), _) => return Err(WRONG_KIND),
                 (_, Kind::Register(class)) if !self.target[class].takes_constants => return Err(WRONG_KIND),
                 (Operand::Imm(_), _) => {}
-                (Operand::Block(block), _) => survey.is_named[block] = true,
-                (Operand::Symbol { symbol, .. }, _) => match symbol {
-                    Symbol::Constant(constant) => survey.constants.push(constant),
-                    Symbol::JumpTable(table) => survey.jump_tables.push(table),
-                    Symbol::Global(global) => self.names.mark_used(global),
-                    Symbol::External(name) => {
-                        let declared = self.module.lookup(function.names[name].as_bytes());
-                        declared.into_iter().for_each(|global| self.names.mark_used(global));
-                    }
-                    Symbol::BlockAddress(_) => {}
-                },
+                (Operand::Block(block), _) => self.note_referent(function, Referent::Block(block), survey),
+                (Operand::Symbol { symbol, .. }, _) => self.note_referent(function, Referent::Symbol(symbol), survey),
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn note_referent(&self, function: &Function, referent: Referent, survey: &mut Survey) {
+        match referent {
+            Referent::Block(block) => survey.is_named[block] = true,
+            Referent::Symbol(Symbol::Constant(constant)) => survey.constants.push(constant),
+            Referent::Symbol(Symbol::JumpTable(table)) => survey.jump_tables.push(table),
+            Referent::Symbol(Symbol::Global(global)) => self.names.mark_used(global),
+            Referent::Symbol(Symbol::External(name)) => {
+                let declared = self.module.lookup(function.names[name].as_bytes());
+                declared.into_iter().for_each(|global| self.names.mark_used(global));
+            }
+            Referent::Symbol(Symbol::BlockAddress(_)) | Referent::Start | Referent::Behind(_) => {}
+        }
     }
 
     fn block_addresses_of(&self, function: &Function) -> Vec<(BlockAddressId, Block)> {

@@ -81,6 +81,8 @@ impl Function {
     /// The use that is tied to a definition of any instruction.
     #[inline]
     pub fn tied_use(&self, target: &Description, inst: Inst, def: usize) -> Option<usize> {
+        let brief = target.brief(self[inst].opcode);
+        (brief.has_tie || brief.traits.contains(Traits::ASSEMBLY)).then_some(())?;
         let info = &target[self[inst].opcode];
         match info.operands.get(def) {
             Some(operand) => operand.tied.map(usize::from),

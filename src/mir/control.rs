@@ -21,10 +21,20 @@ impl Function {
     }
 
     /// From the last to the first.
+    #[inline]
     pub fn terminators(&self, target: &Description, block: Block) -> impl Iterator<Item = Inst> {
-        let is = move |inst: Inst, traits| target[self[inst].opcode].is(traits);
-        let tail = self.insts_backward(block).take_while(move |&inst| is(inst, Traits::TERMINATOR | Traits::DEBUG));
-        tail.filter(move |&inst| is(inst, Traits::TERMINATOR))
+        let mut next = self.last(block);
+        std::iter::from_fn(move || {
+            loop {
+                let inst = next?;
+                let traits = target.brief(self[inst].opcode).traits;
+                traits.intersects(Traits::TERMINATOR | Traits::DEBUG).then_some(())?;
+                next = self.previous(inst);
+                if traits.contains(Traits::TERMINATOR) {
+                    return Some(inst);
+                }
+            }
+        })
     }
 
     pub fn first_terminator(&self, target: &Description, block: Block) -> Option<Inst> {
@@ -33,7 +43,7 @@ impl Function {
 
     pub fn is_in_delay_slot(&self, target: &Description, inst: Inst) -> bool {
         self[inst].flags.contains(super::InstFlags::BUNDLED)
-            && self.previous(inst).is_some_and(|branch| target[self[branch].opcode].is(Traits::DELAYED))
+            && self.previous(inst).is_some_and(|branch| target.is(self[branch].opcode, Traits::DELAYED))
     }
 
     pub fn before_terminators(&self, target: &Description, block: Block) -> At {
@@ -41,33 +51,36 @@ impl Function {
     }
 
     /// `None` if the block returns, branches indirectly or has any other terminator.
+    #[inline]
     pub fn branches(&self, target: &Description, block: Block) -> Option<Branches> {
         let mut branches = Branches::default();
         for inst in self.terminators(target, block) {
-            let info = &target[self[inst].opcode];
-            let to = self.destination(inst).filter(|_| info.is(Traits::BRANCH))?;
-            if !info.is(Traits::BARRIER) {
-                branches.conditional.insert(0, (inst, to));
+            let traits = target.brief(self[inst].opcode).traits;
+            let to = traits.contains(Traits::BRANCH).then(|| self.destination(inst))??;
+            if !traits.contains(Traits::BARRIER) {
+                branches.conditional.push((inst, to));
             } else if branches.jump.replace((inst, to)).is_some() || !branches.conditional.is_empty() {
                 return None;
             }
         }
+        branches.conditional.reverse();
         Some(branches)
     }
 
     /// The block that a direct branch names.
+    #[inline]
     pub fn destination(&self, inst: Inst) -> Option<Block> {
         self.operands(inst).iter().find_map(Operand::as_block)
     }
 
     pub fn branches_indirectly(&self, target: &Description, block: Block) -> bool {
         self.terminators(target, block)
-            .any(|inst| target[self[inst].opcode].is(Traits::BRANCH) && self.destination(inst).is_none())
+            .any(|inst| target.is(self[inst].opcode, Traits::BRANCH) && self.destination(inst).is_none())
     }
 
     /// The successor that control reaches by running off the end of a block.
     pub fn fall_through(&self, target: &Description, block: Block) -> Option<Block> {
-        if self.terminators(target, block).any(|inst| target[self[inst].opcode].is(Traits::BARRIER)) {
+        if self.terminators(target, block).any(|inst| target.is(self[inst].opcode, Traits::BARRIER)) {
             return None;
         }
         let is_named = |to: Block| self.terminators(target, block).any(|inst| self.destination(inst) == Some(to));

@@ -1,7 +1,7 @@
 //! Adding, changing, moving and removing instructions, each in constant time.
 
 use super::{Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegOperand, VReg};
-use crate::description::{ClassId, Description, Instruction, Opcode};
+use crate::description::{ClassId, Description, Instruction, Opcode, SubIndex};
 use crate::support::Slice;
 
 /// A place to insert. Several insertions at one place stand in the order in which they were made.
@@ -12,10 +12,12 @@ pub(crate) enum At {
 }
 
 impl Function {
+    #[inline]
     pub fn start_of(&self, block: Block) -> At {
         self.first(block).map_or(At::End(block), At::Before)
     }
 
+    #[inline]
     pub fn after(&self, inst: Inst) -> At {
         self.next(inst).map_or(At::End(self.block_of(inst)), At::Before)
     }
@@ -61,7 +63,7 @@ impl Function {
     }
 
     /// Inserts an instruction with exactly these operands.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, at: At, opcode: Opcode, operands: &[Operand], origin: Origin) -> Inst {
         let start = self.operands.len();
         self.operands.extend_from_slice(operands);
@@ -69,7 +71,7 @@ impl Function {
     }
 
     /// Inserts an instruction whose operands are those of the pool from `start` on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert_pooled(&mut self, at: At, opcode: Opcode, start: usize, origin: Origin) -> Inst {
         let (block, previous, next) = self.attach(self.instructions.next_id(), at);
         let (flags, operands) = (InstFlags::empty(), Slice::since(&self.operands, start));
@@ -189,5 +191,18 @@ impl Function {
     #[inline]
     pub fn constrain(&mut self, target: &Description, register: VReg, class: ClassId) -> bool {
         target.common_subclass(self[register].class, class).map(|common| self[register].class = common).is_some()
+    }
+
+    /// Makes a register operand acceptable as `class`, if narrowing its own class can.
+    #[inline]
+    pub fn narrow(&mut self, target: &Description, operand: RegOperand, class: ClassId) -> bool {
+        let Some(register) = operand.reg.virt() else {
+            return operand.reg.phys() != Some(target.zero) || target[class].members.contains(target.zero);
+        };
+        if operand.sub == SubIndex::WHOLE {
+            return self.constrain(target, register, class);
+        }
+        let narrowed = target.subclass_with_part(self[register].class, operand.sub, Some(class));
+        narrowed.map(|class| self[register].class = class).is_some()
     }
 }

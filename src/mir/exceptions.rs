@@ -31,6 +31,6 @@ impl Function {
     }
 
     pub fn last_call(&self, target: &Description, block: Block) -> Option<Inst> {
-        self.insts_backward(block).find(|&inst| target[self[inst].opcode].is(Traits::CALL))
+        self.insts_backward(block).find(|&inst| target.is(self[inst].opcode, Traits::CALL))
     }
 }

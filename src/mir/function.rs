@@ -242,12 +242,27 @@ impl Function {
         self[inst].flags.contains(InstFlags::BUNDLED) || self.bundle(inst).nth(1).is_some()
     }
 
-    /// Every instruction, in layout order.
     /// Much quicker than a walk through the blocks, but it also sees the instructions that were removed.
-    pub fn may_have(&self, opcode: Opcode) -> bool {
-        self.instructions.iter().any(|inst| inst.opcode == opcode)
+    #[inline]
+    pub fn may_have(&self, opcodes: &[Opcode]) -> bool {
+        self.instructions.iter().any(|inst| opcodes.contains(&inst.opcode))
     }
 
+    /// The instructions that are wanted, in layout order.
+    #[inline]
+    pub fn find_all(&self, is_wanted: impl Fn(&Inst) -> bool) -> Vec<Inst> {
+        let mut found = Vec::new();
+        for &block in &self.layout {
+            for inst in self.insts(block) {
+                if is_wanted(&inst) {
+                    found.push(inst);
+                }
+            }
+        }
+        found
+    }
+
+    /// Every instruction, in layout order.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.layout.iter().flat_map(|&block| self.insts(block))
     }

@@ -16,6 +16,12 @@ const VIRTUAL: u32 = 1 << 31;
 impl Reg {
     pub const NONE: Reg = Reg(0);
 
+    /// A number that no other register has. That of a physical one is its own.
+    #[inline]
+    pub fn code(self) -> u32 {
+        self.0
+    }
+
     #[inline]
     pub fn virt(self) -> Option<VReg> {
         (self.0 >= VIRTUAL).then_some(VReg(self.0 & !VIRTUAL))
@@ -152,7 +158,7 @@ impl Operand {
 
     /// Makes a register a definition or a use, as the instruction declares it.
     #[inline]
-    pub(super) fn mark_as(&mut self, info: &OperandInfo) {
+    pub fn mark_as(&mut self, info: &OperandInfo) {
         if let Operand::Reg(register) = self {
             register.flags.set(RegFlags::DEF, info.is_def);
             register.flags.set(RegFlags::EARLY_CLOBBER, info.is_early);

@@ -37,7 +37,7 @@ pub(crate) fn seat<'t>(target: &'t Description, members: &[Member]) -> Result<Se
     if members.len() + members.iter().filter(|member| member.is_extended).count() > packets.words.into() {
         return Err("words");
     }
-    let is = |member: &Member, traits| target[member.opcode].is(traits);
+    let is = |member: &Member, traits| target.is(member.opcode, traits);
     if members.iter().skip_while(|member| !is(member, Traits::STORES)).skip(1).any(|member| is(member, Traits::LOADS)) {
         return Err("time between a store and a load");
     }
@@ -63,7 +63,7 @@ fn seat_rest(target: &Description, members: &[Member], order: &[usize], seating:
     let own = &target[members[at].opcode];
     let is_in_order_with = |other: usize| {
         let kinds = [Traits::LOADS | Traits::STORES, Traits::BRANCH | Traits::CALL | Traits::RETURN];
-        kinds.into_iter().any(|kind| own.is(kind) && target[members[other].opcode].is(kind))
+        kinds.into_iter().any(|kind| own.is(kind) && target.is(members[other].opcode, kind))
     };
     for slot in (0..8).filter(|slot| target.issues[own.issue].slots >> slot & 1 != 0) {
         let allows = |(other, &theirs): (usize, &u8)| {

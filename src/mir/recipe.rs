@@ -56,11 +56,6 @@ impl Scope for Given<'_> {
     }
 }
 
-#[inline]
-fn bind(slots: &mut Slots, operands: &[Operand]) {
-    slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = Some(*operand));
-}
-
 impl Function {
     /// Does an action, such as a copy or a spill. `None` if the target has no way to do it on these operands.
     pub fn act(
@@ -106,9 +101,52 @@ impl Function {
         operands: &[Operand],
         origin: Origin,
     ) -> Made {
-        let mut slots = [None; MAX_SLOTS];
-        bind(&mut slots, operands);
-        self.cook_slots(target, at, recipe, &mut slots, origin)
+        if let Some(inst) =
+            recipe.is_plain.then(|| self.cook_plain(target, at, &recipe.steps[0], operands, origin)).flatten()
+        {
+            return Made::from_buf_and_len([inst; 4], 1);
+        }
+        let (mut slots, mut made) = ([None; MAX_SLOTS], Made::new());
+        slots.iter_mut().zip(operands).for_each(|(slot, operand)| *slot = Some(*operand));
+        let mut cook = Cook::new(self, target, at, origin, &mut made);
+        recipe.steps.iter().for_each(|step| cook.step(step, &mut slots));
+        made
+    }
+
+    /// The usual case after allocation: one step, with no temporary and no virtual register.
+    #[inline]
+    fn cook_plain(
+        &mut self,
+        target: &Description,
+        at: At,
+        step: &Step,
+        given: &[Operand],
+        origin: Origin,
+    ) -> Option<Inst> {
+        let (info, start, features) = (&target[step.opcode], self.operands.len(), self.options.features);
+        for (&input, declared) in step.operands.iter().zip(&info.operands) {
+            let operand = match input {
+                Input::Slot(slot) => given.get(usize::from(slot)).copied(),
+                Input::Number(number) => Some(Operand::Imm(number)),
+                Input::Register(register) => Some(Operand::read(register)),
+                Input::Computed(expr) => target.evaluate(expr, &Given(given, features)).map(Operand::Imm),
+                _ => None,
+            };
+            let Some(mut operand) = operand else { break };
+            if let (Operand::Reg(register), Kind::Register(class)) = (operand, declared.kind)
+                && (register.reg.virt().is_some() || !self.narrow(target, register, class))
+            {
+                break;
+            }
+            operand.mark_as(declared);
+            self.operands.push(operand);
+        }
+        if self.operands.len() != start + step.operands.len() || step.operands.len() != info.operands.len() {
+            self.operands.truncate(start);
+            return None;
+        }
+        self.push_implicit(info);
+        Some(self.insert_pooled(at, step.opcode, start, origin))
     }
 
     pub fn find_action<'t>(
@@ -126,6 +164,7 @@ impl Function {
     /// The first of an instruction's forms of this kind that applies to its operands.
     #[inline]
     pub fn find_form<'t>(&self, target: &'t Description, inst: Inst, kind: FormKind) -> Option<&'t Recipe> {
+        target.brief(self[inst].opcode).has_form(kind).then_some(())?;
         let applies =
             |form: &&Form| form.kind == kind && self.allows(target, &form.recipe, self.explicit_operands(target, inst));
         target[self[inst].opcode].forms.iter().find(applies).map(|form| &form.recipe)
@@ -134,16 +173,14 @@ impl Function {
     /// Replaces an instruction by one of its forms. The last new instruction inherits the implicit operands and masks
     /// that the description does not account for, all inherit the flags, and those that access memory its operands.
     pub fn apply_form(&mut self, target: &Description, inst: Inst, recipe: &Recipe) -> Made {
-        let mut slots = [None; MAX_SLOTS];
-        bind(&mut slots, self.explicit_operands(target, inst));
-        let origin = self[inst].origin;
-        let made = self.cook_slots(target, At::Before(inst), recipe, &mut slots, origin);
+        let operands = SmallVec::<[Operand; 8]>::from_slice(self.explicit_operands(target, inst));
+        let made = self.cook(target, At::Before(inst), recipe, &operands, self[inst].origin);
         self.remove(inst);
         let info = &target[self[inst].opcode];
         for &new in &made {
             let old = self[inst];
             let accesses =
-                if target[self[new].opcode].is(Traits::LOADS | Traits::STORES) { old.memory_count } else { 0 };
+                if target.is(self[new].opcode, Traits::LOADS | Traits::STORES) { old.memory_count } else { 0 };
             (self[new].flags, self[new].memory, self[new].memory_count) = (old.flags, old.memory, accesses);
         }
         let (mut writes, mut reads) = (info.writes.iter().peekable(), info.reads.iter().peekable());
@@ -155,7 +192,7 @@ impl Function {
             });
             if let Some(&last) = made.last().filter(|_| !is_described) {
                 if let Some(register) = operand.as_reg_mut()
-                    && !target[self[last].opcode].is(Traits::VARIADIC)
+                    && !target.is(self[last].opcode, Traits::VARIADIC)
                 {
                     register.flags |= RegFlags::IMPLICIT;
                 }
@@ -165,18 +202,11 @@ impl Function {
         made
     }
 
-    #[inline]
-    fn cook_slots(&mut self, target: &Description, at: At, recipe: &Recipe, slots: &mut Slots, origin: Origin) -> Made {
-        let mut made = Made::new();
-        let mut cook = Cook::new(self, target, at, origin, &mut made);
-        recipe.steps.iter().for_each(|step| cook.step(step, slots));
-        made
-    }
-
     fn explicit_operands(&self, target: &Description, inst: Inst) -> &[Operand] {
-        &self.operands(inst)[..target[self[inst].opcode].operands.len()]
+        &self.operands(inst)[..target.brief(self[inst].opcode).operands.into()]
     }
 
+    #[inline]
     pub fn allows(&self, target: &Description, recipe: &Recipe, operands: &[Operand]) -> bool {
         let features = self.options.features;
         let holds = |guard| target.evaluate(guard, &Given(operands, features)).is_some_and(|truth| truth != 0);
@@ -189,10 +219,11 @@ impl Function {
         };
         recipe.requires.is_met(features)
             && recipe.guard.is_none_or(holds)
-            && recipe.steps.iter().flat_map(|step| &step.operands).all(can_view)
+            && (recipe.is_plain || recipe.steps.iter().flat_map(|step| &step.operands).all(can_view))
     }
 
     /// Whether an operand is of this kind as it stands, with no class narrowed.
+    #[inline]
     pub fn fits(&self, target: &Description, operand: &Operand, kind: Kind) -> bool {
         match (*operand, kind) {
             (Operand::Reg(RegOperand { reg, sub, .. }), Kind::Register(class)) => match (reg.virt(), reg.phys()) {
@@ -212,6 +243,7 @@ impl Function {
 }
 
 impl<'a> Cook<'a> {
+    #[inline]
     pub fn new(
         function: &'a mut Function,
         target: &'a Description,
@@ -258,7 +290,7 @@ impl<'a> Cook<'a> {
             }
             let Some(&Operand::Reg(register)) = self.function.operands.last() else { continue };
             if let Kind::Register(class) = info.kind {
-                (register.reg == Reg::NONE || self.narrow(register, class)).then_some(())?;
+                (register.reg == Reg::NONE || self.function.narrow(self.target, register, class)).then_some(())?;
             }
             if info.is_def || !register.flags.is_empty() {
                 self.function.operands.last_mut()?.mark_as(info);
@@ -291,7 +323,7 @@ impl<'a> Cook<'a> {
             let Operand::Reg(register) = *operand else { continue };
             if let Kind::Register(class) = declared.kind
                 && register.reg != Reg::NONE
-                && !self.narrow(register, class)
+                && !self.function.narrow(self.target, register, class)
             {
                 let stand_in = self.function.new_vreg(class);
                 if declared.is_def {
@@ -379,7 +411,7 @@ impl<'a> Cook<'a> {
         match (low(own, target[class].bits).filter(|_| target[class].bits < bits), low(class, bits)) {
             (Some(index), _) => self.part(source, index),
             (_, Some(index)) => Operand::read(self.widen(source, index, class)),
-            _ if self.narrow(source, class) => Operand::Reg(source),
+            _ if self.function.narrow(self.target, source, class) => Operand::Reg(source),
             _ => {
                 let copy = self.function.new_vreg(class);
                 self.emit(Opcode::COPY, &[Operand::def(copy), Operand::Reg(source)]);
@@ -400,19 +432,5 @@ impl<'a> Cook<'a> {
             self.emit(Opcode::COPY, &[Operand::register(wide, index, RegFlags::UNDEF), Operand::Reg(source)]);
         }
         wide
-    }
-
-    /// Makes a register operand acceptable as `class`, if narrowing its own class can.
-    #[inline]
-    fn narrow(&mut self, operand: RegOperand, class: ClassId) -> bool {
-        let Some(register) = operand.reg.virt() else {
-            let zero = self.target.zero;
-            return operand.reg.phys() != Some(zero) || self.target[class].members.contains(zero);
-        };
-        if operand.sub == SubIndex::WHOLE {
-            return self.function.constrain(self.target, register, class);
-        }
-        let narrowed = self.target.subclass_with_part(self.function[register].class, operand.sub, Some(class));
-        narrowed.map(|class| self.function[register].class = class).is_some()
     }
 }

@@ -14,7 +14,7 @@ pub(crate) fn fix_callee_register(function: &mut Function, env: &Env, _: &mut An
         return Ok(changed);
     }
     function.for_each_inst(|function, inst| {
-        if !env.target[function[inst].opcode].is(Traits::CALL) {
+        if !env.target.is(function[inst].opcode, Traits::CALL) {
             return;
         }
         let Some(&address) = function.operands(inst).first() else { return };

@@ -7,7 +7,7 @@
 use super::effects::{is, is_dead, is_in_bundle, reads, writes};
 use crate::analysis::{Analyses, Cfg};
 use crate::description::{Description, FormKind, Input, Opcode, PhysReg, Recipe, Traits};
-use crate::mir::{At, Changed, Env, Function, Inst, Operand, note};
+use crate::mir::{At, Changed, Env, Function, Inst, Operand, RegOperand, note};
 use crate::mir_text::show;
 use crate::support::Result;
 use smallvec::SmallVec;
@@ -51,11 +51,15 @@ fn remove_if_known(function: &mut Function, target: &Description, cfg: &Cfg, com
 }
 
 /// The implicit register that an instruction computes from its explicit operands, if that is all it does.
+#[inline]
 fn compares_into(function: &Function, target: &Description, inst: Inst) -> Option<PhysReg> {
+    let is_def = |first: &Operand| first.as_reg().is_some_and(RegOperand::is_def);
+    if !target.brief(function[inst].opcode).traits.is_empty() || function.operands(inst).first().is_some_and(is_def) {
+        return None;
+    }
     let info = &target[function[inst].opcode];
     let [flags] = info.writes[..] else { return None };
-    let is_compare = info.traits.is_empty()
-        && info.operands.first().is_some_and(|first| !first.is_def)
+    let is_compare = info.operands.first().is_some_and(|first| !first.is_def)
         && info.reads.iter().all(|&register| target.reserved.contains(register))
         && !target.reserved.contains(flags);
     (is_compare && !is_in_bundle(function, inst)).then_some(flags)

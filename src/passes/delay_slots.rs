@@ -50,7 +50,7 @@ pub(crate) fn pad_delay_slots(function: &mut Function, env: &Env, _: &mut Analys
 
 fn with_empty_slots(function: &Function, target: &Description) -> Vec<Inst> {
     let is_empty = |&inst: &Inst| is(function, target, inst, Traits::DELAYED) && !is_in_bundle(function, inst);
-    if target.has_delay_slots { function.all_insts().filter(is_empty).collect() } else { Vec::new() }
+    if target.has_delay_slots { function.find_all(is_empty) } else { Vec::new() }
 }
 
 fn is_pinned(function: &Function, target: &Description, inst: Inst) -> bool {

@@ -9,7 +9,7 @@ const SEARCH_LIMIT: u32 = 96;
 
 #[inline]
 pub(super) fn is(function: &Function, target: &Description, inst: Inst, traits: Traits) -> bool {
-    target[function[inst].opcode].is(traits)
+    target.is(function[inst].opcode, traits)
 }
 
 #[inline]
@@ -24,9 +24,9 @@ pub(super) fn is_pure(function: &Function, target: &Description, inst: Inst) -> 
     const EFFECTS: Traits = (Traits::STORES.union(Traits::ORDERED).union(Traits::CALL).union(Traits::TERMINATOR))
         .union(Traits::DEBUG.union(Traits::CALL_START).union(Traits::CALL_END));
     let (opcode, memory) = (function[inst].opcode, function.memory(inst));
-    !target[opcode].is(EFFECTS)
+    !target.is(opcode, EFFECTS)
         && function.operands(inst).iter().any(|operand| operand.as_reg().is_some_and(|register| register.is_def()))
-        && (!target[opcode].is(Traits::LOADS) || !memory.is_empty() && memory.iter().all(|access| !access.is_ordered()))
+        && (!target.is(opcode, Traits::LOADS) || !memory.is_empty() && memory.iter().all(|access| !access.is_ordered()))
         && !is_in_bundle(function, inst)
 }
 
@@ -37,13 +37,10 @@ pub(super) fn loads_only(function: &Function, target: &Description, inst: Inst, 
         || function.memory(inst).iter().all(|memory| memory.access.contains(wanted))
 }
 
-/// Whether the only physical registers that it reads are reserved ones that never change, such as a zero register.
+/// Whether it is a reserved register that never changes, such as a zero register.
 #[inline]
-pub(super) fn reads_no_changing_register(function: &Function, target: &Description, inst: Inst) -> bool {
-    let reads = function.registers(inst).filter(|operand| !operand.is_def()).filter_map(|operand| operand.reg.phys());
-    reads
-        .into_iter()
-        .all(|register| target.reserved.contains(register) && !target.overlap(register, target.frame.stack_pointer))
+pub(super) fn never_changes(target: &Description, register: PhysReg) -> bool {
+    target.reserved.contains(register) && !target.overlap(register, target.frame.stack_pointer)
 }
 
 /// The opcodes that only name or rearrange values, which the coalescer removes.
@@ -77,10 +74,54 @@ pub(super) fn writes(function: &Function, target: &Description, inst: Inst, reg:
     })
 }
 
+/// What an instruction does to a physical register.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub reads: bool,
+    /// Any part of it.
+    pub writes: bool,
+}
+
+/// `reads` and `writes` in one look at the operands.
+#[inline]
+pub(super) fn touch(function: &Function, target: &Description, inst: Inst, register: PhysReg) -> Touch {
+    let (bits, mut touch) = (target[register].unit_bits, Touch { reads: false, writes: false });
+    for operand in function.operands(inst) {
+        if let Operand::Reg(operand) = *operand {
+            if operand.reg.phys().is_some_and(|own| target[own].unit_bits & bits != 0 && target.overlap(own, register))
+            {
+                touch.reads |= operand.reads();
+                touch.writes |= operand.is_def();
+            }
+        } else if let Operand::Mask(mask) = *operand {
+            touch.writes |= !target[mask].preserved.contains(register);
+        }
+    }
+    touch
+}
+
+/// Has the `Register::unit_bits` of all that an instruction may write.
+#[inline]
+pub(super) fn written_bits(function: &Function, target: &Description, inst: Inst) -> u128 {
+    function.operands(inst).iter().fold(0, |bits, operand| match *operand {
+        Operand::Reg(operand) if operand.is_def() => bits | operand.reg.phys().map_or(0, |own| target[own].unit_bits),
+        Operand::Mask(_) => u128::MAX,
+        _ => bits,
+    })
+}
+
 /// Whether the registers of two instructions let them change places. `moved` has no mask.
 pub(super) fn commute(function: &Function, target: &Description, moved: Inst, other: Inst) -> bool {
-    !function.registers(moved).any(|operand| {
-        writes(function, target, other, operand.reg) || operand.is_def() && reads(function, target, other, operand.reg)
+    !function.registers(moved).any(|operand| match operand.reg.phys() {
+        Some(register) => {
+            let Touch { reads, writes } = touch(function, target, other, register);
+            writes || reads && operand.is_def()
+        }
+        None if operand.reg == Reg::NONE => false,
+        None => {
+            writes(function, target, other, operand.reg)
+                || operand.is_def() && reads(function, target, other, operand.reg)
+        }
     })
 }
 
@@ -114,17 +155,19 @@ pub(super) fn is_dead(function: &Function, target: &Description, start: At, regi
         };
         for inst in std::iter::successors(first, |&inst| function.next(inst)) {
             budget = budget.checked_sub((!is(function, target, inst, Traits::DEBUG)).into())?;
-            if reads(function, target, inst, register.into()) || returns_it(function, target, inst, register) {
+            let Touch { reads, writes } = touch(function, target, inst, register);
+            if reads || returns_it(function, target, inst, register) {
                 return Some(false);
             }
-            if target.units(register).all(|unit| writes_unit(function, target, inst, unit))
+            if writes
+                && target.units(register).all(|unit| writes_unit(function, target, inst, unit))
                 && !is_in_bundle(function, inst)
             {
                 continue 'paths;
             }
         }
+        budget = budget.checked_sub(function.successors(block).len() as u32)?;
         for next in function.successors(block) {
-            budget = budget.checked_sub(1)?;
             if !seen.contains(&next) {
                 seen.push(next);
                 pending.push(function.start_of(next));
@@ -135,6 +178,7 @@ pub(super) fn is_dead(function: &Function, target: &Description, start: At, regi
 }
 
 /// Once the frame is lowered, a return hands the callee-saved registers back to the caller.
+#[inline]
 fn returns_it(function: &Function, target: &Description, inst: Inst, register: PhysReg) -> bool {
     let mask = || target.conventions[usize::from(function.options.convention)].preserves;
     is(function, target, inst, Traits::RETURN)

@@ -65,7 +65,7 @@ impl<'a> Extents<'a> {
     }
 
     fn size(&mut self, function: &Function, inst: Inst) -> u64 {
-        let is_assembly = self.target[function[inst].opcode].is(Traits::ASSEMBLY);
+        let is_assembly = self.target.is(function[inst].opcode, Traits::ASSEMBLY);
         match is_assembly.then(|| function.asm_template(inst)).flatten() {
             Some(template) => template.split(['\n', ';']).count() as u64 * LONGEST_STATEMENT,
             None => self.of(function[inst].opcode).size,
@@ -108,7 +108,7 @@ fn split_long_blocks(function: &mut Function, extents: &mut Extents, stretch: u6
     let (target, mut layout) = (extents.target, Vec::new());
     for block in function.layout.clone() {
         let (mut size, mut cuts) = (0, Vec::new());
-        for inst in function.insts(block).take_while(|&inst| !target[function[inst].opcode].is(Traits::TERMINATOR)) {
+        for inst in function.insts(block).take_while(|&inst| !target.is(function[inst].opcode, Traits::TERMINATOR)) {
             if size > stretch && !function[inst].flags.contains(InstFlags::BUNDLED) {
                 cuts.push(inst);
                 size = 0;

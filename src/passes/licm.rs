@@ -99,9 +99,9 @@ impl<'a> Hoister<'a> {
                     carried.for_each(|register| *room.taken(target, function[register].class) += 1);
                     continue;
                 }
-                for input in values::inputs(function, inst).filter(|&input| !self.loops.contains(id, self.homes[input]))
-                {
-                    if self.counted_in[input].replace(id) != Some(id) {
+                for input in values::inputs(function, inst) {
+                    let is_outside = self.homes[input] != block && !self.loops.contains(id, self.homes[input]);
+                    if is_outside && self.counted_in[input].replace(id) != Some(id) {
                         *room.taken(target, function[input].class) += 1;
                     }
                 }
@@ -113,7 +113,8 @@ impl<'a> Hoister<'a> {
     fn invariant_result(&mut self, id: LoopId, inst: Inst) -> Option<VReg> {
         self.renames.apply(self.function, inst);
         let (function, target) = (&*self.function, self.env.target);
-        let is_invariant = values::inputs(function, inst).all(|input| !self.loops.contains(id, self.homes[input]))
+        let is_outside = |home: Block| home != function.block_of(inst) && !self.loops.contains(id, home);
+        let is_invariant = values::inputs(function, inst).all(|input| is_outside(self.homes[input]))
             && !is(function, target, inst, Traits::TRAPS)
             && loads_only(function, target, inst, Access::INVARIANT | Access::DEREFERENCEABLE);
         is_invariant.then(|| values::result(function, target, inst))?

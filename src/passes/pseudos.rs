@@ -17,7 +17,10 @@ pub(crate) fn expand_pseudos(function: &mut Function, env: &Env, analyses: &mut 
         let mut next = function.first(function.layout[at]);
         while let Some(inst) = next {
             next = function.next(inst);
-            if let Some(made) = expand(function, env, inst)? {
+            let opcode = function[inst].opcode;
+            let may_expand = matches!(opcode, Opcode::COPY | Opcode::SUBREG_TO_REG)
+                || env.target.brief(opcode).has_form(FormKind::Expands);
+            if may_expand && let Some(made) = expand(function, env, inst)? {
                 expand_again(function, env, made)?;
                 changed = Changed::Instructions;
             }

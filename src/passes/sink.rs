@@ -42,9 +42,13 @@ pub(crate) fn sink_values(function: &mut Function, env: &Env, analyses: &mut Ana
                 env.log.count("instructions sunk");
                 sunk.insert(result);
             }
-            is_before_store |= is(function, target, inst, Traits::STORES | Traits::CALL | Traits::ORDERED)
+            is_before_store = is_before_store
+                || is(function, target, inst, Traits::STORES | Traits::CALL | Traits::ORDERED)
                 || is(function, target, inst, Traits::LOADS) && !is_pure(function, target, inst);
-            values::inputs(function, inst).for_each(|input| uses.add(input, function.block_of(inst)));
+            let home = function.block_of(inst);
+            for input in values::inputs(function, inst) {
+                uses.add(input, home);
+            }
         }
     }
     forget_in_debug(function, &debug, |register| sunk.contains(register));

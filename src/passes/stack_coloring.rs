@@ -23,8 +23,10 @@ type Events = IndexVec<Block, SmallVec<[(Rank, bool); 2]>>;
 
 pub(crate) fn share_stack_slots(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let is_marker = |inst: &Inst| matches!(function[*inst].opcode, Opcode::LIFETIME_START | Opcode::LIFETIME_END);
-    let markers: Vec<Inst> =
-        if function.frame.objects.is_empty() { Vec::new() } else { function.all_insts().filter(is_marker).collect() };
+    let markers = if function.frame.objects.is_empty() { Vec::new() } else { function.find_all(is_marker) };
+    if markers.is_empty() {
+        return Ok(Changed::Nothing);
+    }
     markers.iter().for_each(|&marker| function.remove(marker));
     let (candidates, events) = candidates_and_events(function, &markers);
     if candidates.len() > 1 && !function.exposes_returns_twice {
@@ -34,7 +36,7 @@ pub(crate) fn share_stack_slots(function: &mut Function, env: &Env, analyses: &m
             rename(function, &hosts);
         }
     }
-    Ok(if markers.is_empty() { Changed::Nothing } else { Changed::Instructions })
+    Ok(Changed::Instructions)
 }
 
 fn candidates_and_events(function: &Function, markers: &[Inst]) -> (IndexVec<Rank, StackSlot>, Events) {
@@ -53,7 +55,7 @@ fn candidates_and_events(function: &Function, markers: &[Inst]) -> (IndexVec<Ran
     candidates.truncate(MOST_CANDIDATES);
     let mut ranks: IndexVec<StackSlot, Option<Rank>> = IndexVec::filled(objects.len(), None);
     candidates.entries().for_each(|(rank, &slot)| ranks[slot] = Some(rank));
-    let mut events = Events::filled(if markers.is_empty() { 0 } else { function.blocks.len() }, SmallVec::new());
+    let mut events = Events::filled(function.blocks.len(), SmallVec::new());
     for (block, slot, is_start) in markers.iter().filter_map(read) {
         events[block].extend(ranks[slot].map(|rank| (rank, is_start)));
     }

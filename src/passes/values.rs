@@ -1,8 +1,8 @@
 //! Instructions as values in SSA form: which can move, and when two compute the same.
 
-use super::effects::{is_pure, reads_no_changing_register};
+use super::effects::{is_pure, never_changes};
 use crate::description::{Description, Opcode, Traits};
-use crate::mir::{Function, Inst, Operand, RegFlags, VReg};
+use crate::mir::{Function, Inst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::support::IndexVec;
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
@@ -13,21 +13,25 @@ use std::hash::{Hash, Hasher};
 pub(super) fn result(function: &Function, target: &Description, inst: Inst) -> Option<VReg> {
     let (first, rest) = function.operands(inst).split_first()?;
     let result = first.as_reg().filter(|operand| operand.is_def())?.reg.virt()?;
-    let is_alone =
-        rest.iter().filter_map(Operand::as_reg).all(|operand| !operand.is_def() || operand.reg.virt().is_none());
-    let is_value = function[inst].opcode != Opcode::PHI && is_alone && is_pure(function, target, inst);
-    (is_value && reads_no_changing_register(function, target, inst)).then_some(result)
+    let is_harmless = |operand: RegOperand| match operand.reg.phys() {
+        Some(register) => operand.is_def() || never_changes(target, register),
+        None => !operand.is_def() || operand.reg == Reg::NONE,
+    };
+    let is_value = function[inst].opcode != Opcode::PHI && is_pure(function, target, inst);
+    (is_value && rest.iter().filter_map(Operand::as_reg).all(is_harmless)).then_some(result)
 }
 
 #[inline]
 pub(super) fn inputs(function: &Function, inst: Inst) -> impl Iterator<Item = VReg> {
-    let reads = function.registers(inst).filter(|operand| !operand.flags.intersects(RegFlags::DEF | RegFlags::DEBUG));
-    reads.filter_map(|operand| operand.reg.virt())
+    function.operands(inst).iter().filter_map(|operand| {
+        let operand = operand.as_reg()?;
+        operand.reg.virt().filter(|_| !operand.flags.intersects(RegFlags::DEF | RegFlags::DEBUG))
+    })
 }
 
 /// Whether the allocator can compute it again anywhere, for the price of a copy.
 pub(super) fn is_constant(function: &Function, target: &Description, inst: Inst) -> bool {
-    inputs(function, inst).next().is_none() && !target[function[inst].opcode].is(Traits::LOADS)
+    inputs(function, inst).next().is_none() && !target.is(function[inst].opcode, Traits::LOADS)
 }
 
 /// Of an instruction that has a `result`.

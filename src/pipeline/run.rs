@@ -42,6 +42,7 @@ fn diff(before: &str, after: &str) -> String {
 
 impl Runner<'_> {
     /// Runs `work` as the stage `name`, which need not be a pass.
+    #[inline]
     pub fn timed<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
         self.env.log.pass.set(name);
         let start = self.options.debugging.time_passes.then(Instant::now);
@@ -56,33 +57,34 @@ impl Runner<'_> {
     pub fn run_from_ir(
         &mut self,
         function: &mut Function,
-        select: impl FnOnce(&mut Function) -> Result<()>,
+        select: impl FnOnce(&mut Function, &mut Analyses) -> Result<()>,
     ) -> Result<(), Vec<Diagnostic>> {
         let (selection, is_watched) = (&self.plan.steps[0], self.is_watched(function));
         self.start_explaining(selection, function, is_watched);
-        self.timed(SELECTION, || select(function)).map_err(|error| vec![error])?;
+        let mut analyses = Analyses::default();
+        self.timed(SELECTION, || select(function, &mut analyses)).map_err(|error| vec![error])?;
         self.record(SELECTION, function);
         if is_watched && (selection.prints_after || self.options.debugging.print_changed.is_some()) {
             self.dump("After", selection, &self.text(function));
         }
         self.verify_after(selection, None, function)?;
-        self.run_steps(function, 1)
+        self.run_steps(function, 1, analyses)
     }
 
     /// Like `run_from_ir` on each function, but a pass at a time. Only for a quiet plan.
     pub fn run_together(
         &mut self,
         functions: &mut [Function],
-        mut select: impl FnMut(usize, &mut Function) -> Result<()>,
+        mut select: impl FnMut(usize, &mut Function, &mut Analyses) -> Result<()>,
     ) -> Result<(), Vec<Diagnostic>> {
-        for (at, function) in functions.iter_mut().enumerate() {
-            self.timed(SELECTION, || select(at, function)).map_err(|error| vec![error])?;
-        }
         let mut analyses: Vec<Analyses> = functions.iter().map(|_| Analyses::default()).collect();
+        for (at, (function, analyses)) in functions.iter_mut().zip(&mut analyses).enumerate() {
+            self.timed(SELECTION, || select(at, function, analyses)).map_err(|error| vec![error])?;
+        }
         for step in &self.plan.steps[1..] {
             for (function, analyses) in functions.iter_mut().zip(&mut analyses) {
                 if self.applies(step, function)? {
-                    self.run_step(step, function, analyses, false)?;
+                    self.run_pass(step, function, analyses)?;
                 }
             }
         }
@@ -101,11 +103,16 @@ impl Runner<'_> {
         } else {
             0
         };
-        self.run_steps(function, first)
+        self.run_steps(function, first, Analyses::default())
     }
 
-    fn run_steps(&mut self, function: &mut Function, first: usize) -> Result<(), Vec<Diagnostic>> {
-        let (mut analyses, is_watched) = (Analyses::default(), self.is_watched(function));
+    fn run_steps(
+        &mut self,
+        function: &mut Function,
+        first: usize,
+        mut analyses: Analyses,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let is_watched = self.is_watched(function);
         if let Some(proofs) = &mut self.proofs {
             proofs.begin(function);
         }
@@ -118,6 +125,7 @@ impl Runner<'_> {
         Ok(())
     }
 
+    #[inline]
     fn applies(&self, step: &Step, function: &Function) -> Result<bool, Vec<Diagnostic>> {
         let is_optimising = function.options.level != Level::None;
         // The fast allocator does not tell lanes apart.
@@ -133,8 +141,16 @@ impl Runner<'_> {
             When::Greedy => is_greedy,
             When::Fast => !is_greedy,
         };
+        if is_wanted && !function.properties.contains(step.needs) {
+            Err(self.unready(step, function))
+        } else {
+            Ok(is_wanted)
+        }
+    }
+
+    #[cold]
+    fn unready(&self, step: &Step, function: &Function) -> Vec<Diagnostic> {
         let (missing, maker) = match step.needs - function.properties {
-            missing if missing.is_empty() || !is_wanted => return Ok(is_wanted),
             missing if missing.contains(Properties::SSA) => ("to be in SSA form", SELECTION),
             missing if missing.contains(Properties::NO_PHIS) => ("to have no PHIs", "phi-node-elimination"),
             missing if missing.contains(Properties::TWO_ADDRESS) => {
@@ -144,22 +160,17 @@ impl Runner<'_> {
         };
         let error = Diagnostic::error(format!("`{}` needs `@{}` {missing}", step.name, self.name(function)));
         let error = error.at(self.env.module.globals[function.global].span).in_source(&self.env.module.source);
-        Err(vec![error.with_help(format!("that holds after `{maker}`"))])
+        vec![error.with_help(format!("that holds after `{maker}`"))]
     }
 
-    fn run_step(
+    #[inline]
+    fn run_pass(
         &mut self,
         step: &Step,
         function: &mut Function,
         analyses: &mut Analyses,
-        is_watched: bool,
-    ) -> Result<(), Vec<Diagnostic>> {
-        let (env, print_changed) = (self.env, self.options.debugging.print_changed.filter(|_| is_watched));
-        if step.prints_before && is_watched {
-            self.dump("Before", step, &self.text(function));
-        }
-        let before = (step.verifies || print_changed.is_some()).then(|| function.clone());
-        self.start_explaining(step, function, is_watched);
+    ) -> Result<Changed, Vec<Diagnostic>> {
+        let env = self.env;
         let changed = self.timed(step.name, || match step.work {
             Work::BuiltIn(run) => run(function, env, analyses),
             Work::User(pass) => api::run_pass(pass, function, env),
@@ -169,6 +180,23 @@ impl Runner<'_> {
         if changed != Changed::Nothing {
             function.marks = None;
         }
+        Ok(changed)
+    }
+
+    fn run_step(
+        &mut self,
+        step: &Step,
+        function: &mut Function,
+        analyses: &mut Analyses,
+        is_watched: bool,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let print_changed = self.options.debugging.print_changed.filter(|_| is_watched);
+        if step.prints_before && is_watched {
+            self.dump("Before", step, &self.text(function));
+        }
+        let before = (step.verifies || print_changed.is_some()).then(|| function.clone());
+        self.start_explaining(step, function, is_watched);
+        let changed = self.run_pass(step, function, analyses)?;
         self.record(step.name, function);
         if step.prints_after && is_watched {
             self.dump("After", step, &self.text(function));

@@ -17,7 +17,7 @@ const LIKELIEST_EDGE_TO_SPLIT: f32 = 0.65;
 
 pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let mut changed = Changed::Instructions;
-    if function.properties.contains(Properties::SSA) && function.may_have(Opcode::IMPLICIT_DEF) {
+    if function.properties.contains(Properties::SSA) && function.may_have(&[Opcode::IMPLICIT_DEF]) {
         mark_undefined_reads(function);
     }
     // Threads that skip a block take an edge that their wave may not, so code on that edge might never run for them.

@@ -14,9 +14,7 @@ pub(super) struct Allocatable<'t> {
     orders: IndexVec<ClassId, Option<Slice>>,
     pool: Vec<PhysReg>,
     /// Those of the classes in `orders`.
-    units: UnitSet,
-    /// The same, as in `Register::unit_bits`.
-    unit_bits: u64,
+    pub units: UnitSet,
 }
 
 impl<'t> Allocatable<'t> {
@@ -29,7 +27,6 @@ impl<'t> Allocatable<'t> {
             orders: IndexVec::filled(target.classes.len(), None),
             pool: Vec::with_capacity(64),
             units: UnitSet::default(),
-            unit_bits: 0,
         };
         for register in function.vregs.iter() {
             if allocatable.orders[register.class].is_none() {
@@ -43,7 +40,6 @@ impl<'t> Allocatable<'t> {
         let (target, start) = (self.target, self.pool.len());
         let mut saved = SmallVec::<[PhysReg; 32]>::new();
         for &register in target[class].registers.iter().filter(|&&register| !self.reserved.contains(register)) {
-            self.unit_bits |= target[register].unit_bits;
             let is_saved = target[self.preserves].preserved.contains(register);
             if is_saved { saved.push(register) } else { self.pool.push(register) }
         }
@@ -61,14 +57,6 @@ impl<'t> Allocatable<'t> {
     #[inline]
     pub fn allows(&self, class: ClassId, register: PhysReg) -> bool {
         self.target[class].members.contains(register) && !self.reserved.contains(register)
-    }
-
-    /// Whether a physical operand can be in the way of any virtual register.
-    #[inline]
-    pub fn competes(&self, register: PhysReg) -> bool {
-        self.target[register].unit_bits & self.unit_bits != 0
-            && !self.reserved.contains(register)
-            && self.target.units(register).any(|unit| self.units.contains(unit))
     }
 
     #[inline]

@@ -75,7 +75,8 @@ fn rewrite_parts(function: &mut Function, env: &Env, inst: Inst) -> Result<()> {
 }
 
 /// A copy to itself stays as a `KILL` if it is what makes some register defined.
-fn remove_if_idle(function: &mut Function, env: &Env, copy: Inst) {
+#[inline]
+pub(super) fn remove_if_idle(function: &mut Function, env: &Env, copy: Inst) {
     let [Operand::Reg(to), Operand::Reg(from), ref implicit @ ..] = *function.operands(copy) else { return };
     if to.reg != from.reg && from.reads() {
         return;

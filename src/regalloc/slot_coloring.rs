@@ -1,6 +1,6 @@
 //! Lets spill slots of one size share space when they are never live together.
 
-use crate::analysis::{Analyses, Numbering, Point, Role, Segment, Tracer, UseLog};
+use crate::analysis::{Analyses, Numbering, Point, Role, Segment, Sweep, UseLog};
 use crate::description::Traits;
 use crate::mir::{Access, Changed, Env, Function, Inst, MemoryOperand, Object, Operand, SlotKind, StackSlot, note};
 use crate::support::{BitSet, Idx, IndexVec, Result};
@@ -41,12 +41,14 @@ pub(crate) fn color_stack_slots(function: &mut Function, env: &Env, analyses: &m
     let (uses, slices) = log.sort();
 
     let mut homes: IndexVec<StackSlot, StackSlot> = function.frame.objects.ids().collect();
-    let (mut hosts, mut tracer, mut segments) = (Vec::new(), Tracer::new(&numbering), Vec::new());
-    for slot in homes.ids().filter(|&slot| is_spill(function, slot) && !opaque.contains(slot)) {
-        segments.clear();
-        tracer.trace(&uses[slices[slot.index()].range()], &mut segments, |_| false);
-        homes[slot] = find_home(function, &mut hosts, slot, &segments);
-        note!(env, "spill slot {} {} takes the space of {}", slot.0, Segment::show(&segments), homes[slot].0);
+    let spills = homes.ids().filter(|&slot| is_spill(function, slot) && !opaque.contains(slot));
+    let spills: Vec<_> = spills.map(|slot| (slot, slices[slot.index()])).collect();
+    let (mut hosts, mut segments, mut ranges) = (Vec::new(), Vec::new(), Vec::new());
+    Sweep::new(&numbering).trace(&spills, &uses, &mut segments, |slot, range| ranges.push((slot, range)));
+    for (slot, range) in ranges {
+        let segments = &segments[range.range()];
+        homes[slot] = find_home(function, &mut hosts, slot, segments);
+        note!(env, "spill slot {} {} takes the space of {}", slot.0, Segment::show(segments), homes[slot].0);
     }
     let mut changed = Changed::Nothing;
     for (slot, _) in homes.entries().filter(|&(slot, &home)| home != slot) {

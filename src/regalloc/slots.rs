@@ -114,7 +114,7 @@ impl Transfer {
             {
                 function.operands_mut(inst)[usize::from(first + mode.offset)] = Operand::Imm(offset.into());
             }
-            if target[function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
+            if target.is(function[inst].opcode, Traits::LOADS | Traits::STORES) {
                 function.set_memory(inst, &[access]);
             }
         }

@@ -60,8 +60,8 @@ fn mark_fresh_partial_writes(function: &mut Function, env: &Env, live: &LiveInte
 fn remove_dead_writes(function: &mut Function, env: &Env, live: &LiveIntervals, scope: Scope) -> bool {
     let mut reserved = None;
     let mut changed = false;
-    for register in live.intervals.ids() {
-        for segment in live.segments_of(register).iter().filter(|segment| segment.is_dead_write()) {
+    for interval in live.intervals.iter() {
+        for segment in live.segments[interval.segments.range()].iter().filter(|segment| segment.is_dead_write()) {
             let inst = live.numbering.inst(segment.start);
             let reserved = reserved.get_or_insert_with(|| function.reserved_registers(env.target));
             let has_side_effect = match scope {
@@ -84,7 +84,7 @@ fn is_removable(function: &Function, env: &Env, reserved: &RegSet, inst: Inst) -
         [access] if access.access == Access::LOAD => {
             matches!(access.object, Object::Slot(slot) if function.frame.objects[slot].kind == SlotKind::Spill)
                 && function.registers(inst).filter(|operand| operand.reg != Reg::NONE).count() == 1
-                && !env.target[function[inst].opcode].is(Traits::TRAPS)
+                && !env.target.is(function[inst].opcode, Traits::TRAPS)
         }
         _ => false,
     };

@@ -24,7 +24,7 @@ pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -
                 })?;
             }
             Opcode::INLINEASM | Opcode::INLINEASM_BR => tie_assembly(function, inst),
-            opcode if env.target[opcode].operands.iter().take_while(|info| info.is_def).any(|i| i.tied.is_some()) => {
+            opcode if env.target.brief(opcode).has_tie => {
                 commute_if_better(function, env, inst, &mut deaths);
                 tie_operands(function, env, inst)?;
             }

@@ -163,6 +163,19 @@ impl<'a> Builder<'a> {
         self.binary(op, a, b)
     }
 
+    /// Like `immediate` for an addition to a pointer, but quick where no combine could apply.
+    #[inline]
+    pub(super) fn displace(&mut self, address: Value, offset: i64) -> Value {
+        let pointer = self.pointer;
+        if sign_extend(offset, pointer.element_bits()) == 0
+            || matches!(self[address].op, Op::Const | Op::Symbol | Op::Add)
+        {
+            return self.immediate(Op::Add, address, offset);
+        }
+        let sum = Operation::new(Op::Add, pointer, &[address, self.constant(pointer, offset)]);
+        if self.is_selectable(sum) { self.add_pure(sum) } else { self.make(sum) }
+    }
+
     pub fn not(&mut self, a: Value) -> Value {
         self.immediate(Op::Xor, a, -1)
     }

@@ -58,7 +58,11 @@ impl Builder<'_> {
     }
 
     /// `block`, given `values` for its phis.
+    #[inline]
     pub(super) fn destination(&mut self, block: Block, values: &[Value]) -> Destination {
+        if values.is_empty() {
+            return block.into();
+        }
         let mut inputs = Values::new();
         values.iter().for_each(|&value| self.split_registers(value, &mut inputs));
         Destination { block, inputs: Slice::append(&mut self.graph.lists, inputs) }

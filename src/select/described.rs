@@ -28,7 +28,7 @@ impl Builder<'_> {
         let operation = Operation::new(Op::Intrinsic, ty, arguments).with(Detail::Rule(id));
         let fits = rule.variables.len() == arguments.len() && self.has_legal_types(&operation);
         let effects = Traits::LOADS | Traits::STORES | Traits::ORDERED;
-        let has_effect = ty == Ty::VOID || rule.recipe.steps.iter().any(|step| target[step.opcode].is(effects));
+        let has_effect = ty == Ty::VOID || rule.recipe.steps.iter().any(|step| target.is(step.opcode, effects));
         (fits && self.try_rules(operation))
             .then(|| if has_effect { self.effect(operation) } else { self.add_pure(operation) })
     }

@@ -26,6 +26,7 @@ pub(crate) use hooks::SelectHooks;
 pub(crate) use vector::reducing_operator;
 pub(crate) use views::View;
 
+use crate::analysis::Analyses;
 use crate::ir::Body;
 use crate::mir::{Env, Function, Level, Properties};
 use crate::support::Result;
@@ -43,8 +44,15 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
-    /// Fills `function`, which is empty but for its options, from `body`.
-    pub fn select(&mut self, env: &Env, hooks: &dyn SelectHooks, body: &Body, function: &mut Function) -> Result<()> {
+    /// Fills `function`, which is empty but for its options, from `body`. What it learns of the result is left in `analyses`.
+    pub fn select(
+        &mut self,
+        env: &Env,
+        hooks: &dyn SelectHooks,
+        body: &Body,
+        function: &mut Function,
+        analyses: &mut Analyses,
+    ) -> Result<()> {
         function.properties = Properties::SSA;
         self.graph.clear();
         if let Some(outcome) = hooks.select_function(env, body, function) {
@@ -55,7 +63,7 @@ impl Selector {
         translate::translate(builder, body, &mut self.translation)?;
         matching::cover(env, &self.graph, &self.legality, function, &mut self.walk)?;
         if function.options.level != Level::None && function.layout.len() > 1 {
-            probabilities::favour_loops(function, &self.graph);
+            probabilities::favour_loops(function, &self.graph, analyses);
         }
         Ok(())
     }

@@ -7,9 +7,11 @@ use crate::mir::{Function, Probability};
 /// How many times a loop is taken to go round for each time it is left.
 const TRIPS: u64 = 31;
 
-pub(super) fn favour_loops(function: &mut Function, graph: &Graph) {
-    let analyses = Analyses::default();
+pub(super) fn favour_loops(function: &mut Function, graph: &Graph, analyses: &mut Analyses) {
     let loops = analyses.loops(function);
+    if loops.ids().len() == 0 {
+        return;
+    }
     for at in 0..function.layout.len() {
         let block = function.layout[at];
         let Some(inside) = loops.innermost(block).filter(|_| !graph.blocks[block].is_weighted) else { continue };
@@ -26,4 +28,5 @@ pub(super) fn favour_loops(function: &mut Function, graph: &Graph) {
             edge.probability = Probability::ratio(u64::from(edge.probability.0) * share, of * (TRIPS + 1));
         }
     }
+    analyses.reweigh(function);
 }

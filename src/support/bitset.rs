@@ -2,27 +2,22 @@
 
 use super::Idx;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use std::marker::PhantomData;
 
-/// Grows on insertion; sets of up to 256 members need no allocation.
-#[derive(Debug, Serialize, Deserialize)]
+const NEAR: usize = 4;
+
+/// Grows on insertion. The first 256 members, which are all the registers of most machines, have a fixed place.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BitSet<I> {
-    words: SmallVec<[u64; 4]>,
+    near: [u64; NEAR],
+    far: Vec<u64>,
     index: PhantomData<fn(I)>,
 }
 
-/// `SmallVec`'s own `clone` goes an element at a time.
-impl<I> Clone for BitSet<I> {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { words: SmallVec::from_slice(&self.words), index: PhantomData }
-    }
-}
-
 impl<I> Default for BitSet<I> {
+    #[inline]
     fn default() -> Self {
-        Self { words: SmallVec::new(), index: PhantomData }
+        Self { near: [0; NEAR], far: Vec::new(), index: PhantomData }
     }
 }
 
@@ -36,75 +31,101 @@ impl<I: Idx> BitSet<I> {
     #[inline]
     pub fn insert(&mut self, id: I) -> bool {
         let (word, bit) = (id.index() / 64, 1 << (id.index() % 64));
-        let Some(bits) = self.words.get_mut(word) else {
-            self.grow(word + 1);
-            self.words[word] = bit;
-            return true;
-        };
+        let bits = if word < NEAR { &mut self.near[word] } else { self.far_word(word - NEAR) };
         std::mem::replace(bits, *bits | bit) & bit == 0
     }
 
     #[inline]
     pub fn remove(&mut self, id: I) {
-        if let Some(word) = self.words.get_mut(id.index() / 64) {
+        let at = id.index() / 64;
+        if let Some(word) = if at < NEAR { Some(&mut self.near[at]) } else { self.far.get_mut(at - NEAR) } {
             *word &= !(1 << (id.index() % 64));
         }
     }
 
+    #[inline]
     pub fn clear(&mut self) {
-        self.words.clear();
+        self.near = [0; NEAR];
+        self.far.clear();
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.words.iter().all(|&word| word == 0)
+        self.near == [0; NEAR] && self.far.iter().all(|&word| word == 0)
     }
 
     pub fn len(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        self.near.iter().chain(&self.far).map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The members below 128, a bit for each.
+    #[inline]
+    pub fn low_bits(&self) -> u128 {
+        u128::from(self.near[0]) | u128::from(self.near[1]) << 64
     }
 
     /// Returns whether the set grew.
+    #[inline]
     pub fn union(&mut self, other: &Self) -> bool {
-        self.grow(other.words.len());
+        if self.far.len() < other.far.len() {
+            self.far.resize(other.far.len(), 0);
+        }
         let mut gained = 0;
-        for (ours, theirs) in self.words.iter_mut().zip(&other.words) {
+        self.update(other, |ours, theirs| {
             gained |= theirs & !*ours;
             *ours |= theirs;
-        }
+        });
         gained != 0
     }
 
+    #[inline]
     pub fn subtract(&mut self, other: &Self) {
-        self.words.iter_mut().zip(&other.words).for_each(|(ours, theirs)| *ours &= !theirs);
+        self.update(other, |ours, theirs| *ours &= !theirs);
     }
 
+    #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.words.iter().zip(&other.words).any(|(ours, theirs)| ours & theirs != 0)
+        let meet = |(ours, theirs): (&u64, &u64)| ours & theirs != 0;
+        self.near.iter().zip(&other.near).any(meet) || self.far.iter().zip(&other.far).any(meet)
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.words.iter().enumerate().all(|(at, word)| word & !other.word(at) == 0)
+        self.near.iter().chain(&self.far).enumerate().all(|(at, word)| word & !other.word(at) == 0)
     }
 
     /// The members in ascending order.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = I> {
-        self.words.iter().enumerate().flat_map(|(at, &word)| {
-            let without_lowest = |rest: &u64| Some(rest & (rest - 1)).filter(|&rest| rest != 0);
-            std::iter::successors(Some(word).filter(|&word| word != 0), without_lowest)
-                .map(move |rest| I::new(at * 64 + rest.trailing_zeros() as usize))
+        let (mut at, mut rest) = (0, self.near[0]);
+        std::iter::from_fn(move || {
+            while rest == 0 {
+                at += 1;
+                rest = if at < NEAR { self.near[at] } else { *self.far.get(at - NEAR)? };
+            }
+            let lowest = rest.trailing_zeros() as usize;
+            rest &= rest - 1;
+            Some(I::new(at * 64 + lowest))
         })
     }
 
     #[inline]
     fn word(&self, at: usize) -> u64 {
-        self.words.get(at).copied().unwrap_or(0)
+        if at < NEAR { self.near[at] } else { self.far.get(at - NEAR).copied().unwrap_or(0) }
     }
 
-    #[inline]
-    fn grow(&mut self, words: usize) {
-        if self.words.len() < words {
-            self.words.resize(words, 0);
+    #[inline(never)]
+    fn far_word(&mut self, at: usize) -> &mut u64 {
+        if self.far.len() <= at {
+            self.far.resize(at + 1, 0);
         }
+        &mut self.far[at]
+    }
+
+    /// Visits the words that both sets have.
+    #[inline]
+    fn update(&mut self, other: &Self, mut change: impl FnMut(&mut u64, u64)) {
+        self.near.iter_mut().zip(other.near).for_each(|(ours, theirs)| change(ours, theirs));
+        self.far.iter_mut().zip(&other.far).for_each(|(ours, &theirs)| change(ours, theirs));
     }
 }
 
@@ -115,6 +136,7 @@ impl<I: Idx> PartialEq for BitSet<I> {
 }
 
 impl<I: Idx> Extend<I> for BitSet<I> {
+    #[inline]
     fn extend<It: IntoIterator<Item = I>>(&mut self, ids: It) {
         for id in ids {
             self.insert(id);

@@ -56,6 +56,7 @@ pub(crate) fn load(source: Arc<Source>, read_include: ReadInclude<'_>) -> Result
     })?;
     loader.order_rules();
     loader.target.remove(&loader.removed);
+    loader.target.write_briefs();
     Ok(loader.target)
 }
 

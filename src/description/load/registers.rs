@@ -308,7 +308,7 @@ fn assign_units(target: &mut Description, cuts: &Cuts) -> Result<(), &'static st
             return Err("a register has more than 64 separate parts");
         }
         target.registers[register].units = own.iter().map(|(unit, bits)| (*unit, cuts.lanes(bits.clone()))).collect();
-        target.registers[register].unit_bits = own.iter().fold(0, |bits, (unit, _)| bits | 1 << (unit.0 % 64));
+        target.registers[register].unit_bits = own.iter().fold(0, |bits, (unit, _)| bits | 1 << (unit.0 % 128));
         extents.push(own);
     }
     Ok(())

@@ -3,7 +3,7 @@
 //! Each label becomes a block of the layout, so a branch to one in the same part is settled like any other. All other
 //! references are left to the object.
 
-use super::{FragmentKind, Layout, Place, encode_branch};
+use super::{FragmentKind, Layout, Place};
 use crate::description::{Encoding, Features, FormKind, Kind, ModifierId};
 use crate::emit::Emitter;
 use crate::emit::assembler::{Assembler, Catalogue, Definitions, Fact, Part, Statement, Value};
@@ -11,6 +11,7 @@ use crate::emit::encode::{Reference, Referent};
 use crate::emit::forms::{MOST_REWRITES, Machine};
 use crate::emit::sections::Section;
 use crate::emit::survey::Survey;
+use crate::emit::templates::{Stamp, Templates};
 use crate::mir::{Block, Function, NameId, Operand, Symbol};
 use crate::support::{Diagnostic, IndexVec, Result};
 use gimli::write::CallFrameInstruction;
@@ -111,10 +112,10 @@ impl Emitter<'_> {
         mut done: Vec<EncodedPart>,
     ) -> Result<Assembled, String> {
         let Assembler { names, parts, facts, definitions, .. } = assembler;
-        let mut host = Function::default();
+        let (mut host, mut templates) = (Function::default(), Templates::default());
         host.options.features = features;
         for Part { section, statements, .. } in parts.into_iter().skip(done.len()) {
-            let (mut layout, is_code) = (Layout::new(self, &host), section.has(elf::SHF_EXECINSTR));
+            let (mut layout, is_code) = (Layout::new(self, &host, &mut templates), section.has(elf::SHF_EXECINSTR));
             let alignment = if is_code && self.hooks.is_none() { self.target.function_alignment } else { 1 };
             let mut marks = Marks { is_code, alignment, ..Marks::default() };
             marks.declare_labels(&mut layout, &statements);
@@ -203,8 +204,8 @@ impl Marks {
             if let [only] = steps { forms.steps(FormKind::Long, only.opcode, &only.operands) } else { None }
         };
         if symbol.is_none() && longer(&steps).is_some() {
-            let branch = encode_branch(&mut layout.branches, &steps)?;
-            layout.push(FragmentKind::Branch(branch));
+            let template = layout.templates.make(&mut layout.fixed, &steps, true)?;
+            layout.push(FragmentKind::Branch(Stamp { template, to: None }));
             return Ok(());
         }
         // Only the linker knows how far a symbol is.

@@ -85,7 +85,7 @@ impl Parser<'_> {
         self.define(label, Local::Block(id), at)?;
         let (first, first_successor) = (self.body.instructions.len(), self.scratch.locals.successors.len());
         let mut allows_phi = id != BlockId::ENTRY;
-        loop {
+        while !self.usual_instructions(id, &mut allows_phi)? {
             let at = self.input.at;
             match self.instruction(id, result_type)? {
                 Some(Op::Phi) if allows_phi => {}
@@ -131,10 +131,7 @@ impl Parser<'_> {
             _ => None,
         };
         let first_successor = self.scratch.locals.successors.len();
-        let (mut operation, is_kept) = match self.usual_operation() {
-            Some(operation) => (operation, true),
-            None => self.any_operation(result_type)?,
-        };
+        let (mut operation, is_kept) = self.any_operation(result_type)?;
         if self.input.peek() == b',' {
             self.attachments(&mut operation.op, self.scratch.locals.successors.len() - first_successor, start)?;
         }

@@ -193,7 +193,7 @@ impl Parser<'_> {
     }
 
     /// A directly called function's attributes hold for the call too.
-    fn inherit_attributes(&mut self, call: &mut Call, callee: Value) {
+    pub(super) fn inherit_attributes(&mut self, call: &mut Call, callee: Value) {
         let Some(ConstantKind::Address(Address { symbol: Symbol::Global(id), offset: 0 })) = self.known(callee) else {
             return;
         };
@@ -201,8 +201,11 @@ impl Parser<'_> {
         call.flags |= function.attributes.flags;
         let (signature, arguments) = (&function.signature, &mut self.body.parameters[call.parameters.range()]);
         let fixed = call.fixed_arguments.map_or(arguments.len(), |fixed| fixed as usize);
-        let types_match = arguments[..fixed].iter().map(|own| own.ty).eq(signature.parameters.iter().map(|own| own.ty));
-        if types_match && call.result.ty == signature.result.ty {
+        let types_match =
+            || arguments[..fixed].iter().map(|own| own.ty).eq(signature.parameters.iter().map(|own| own.ty));
+        let has_flags =
+            signature.parameters.iter().any(|own| !own.flags.is_empty()) || !signature.result.flags.is_empty();
+        if has_flags && types_match() && call.result.ty == signature.result.ty {
             inherit(&mut call.result, &signature.result);
             arguments.iter_mut().zip(&signature.parameters).for_each(|(own, declared)| inherit(own, declared));
         }

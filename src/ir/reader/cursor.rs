@@ -38,6 +38,12 @@ const STARTS_TOKEN: [bool; 256] = {
     table
 };
 
+/// Of the keyword, number or name that `text` starts with.
+#[inline]
+pub(super) fn word_length(text: &[u8]) -> usize {
+    text.iter().position(|&byte| !IS_WORD_BYTE[usize::from(byte)]).unwrap_or(text.len())
+}
+
 /// Bytes from the input, for a message.
 pub(super) fn shown(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(&bytes[..bytes.len().min(200)])
@@ -96,7 +102,10 @@ impl<'a> Cursor<'a> {
     fn skip_any_blanks(&mut self, mut at: usize) {
         loop {
             match self.byte(at) {
-                b' ' if self.text[at..].starts_with(b"        ") => at += 8,
+                b' ' if let Some(&next) = self.text[at..].first_chunk() => {
+                    let others = u128::from_le_bytes(next) ^ u128::from_le_bytes([b' '; 16]);
+                    at += others.trailing_zeros() as usize / 8;
+                }
                 b' ' | b'\n' | b'\t' | b'\r' => at += 1,
                 b';' => at = self.end_of_comment(at),
                 b'/' if self.byte(at + 1) == b'*' => at = self.end_of_comment(at),
@@ -154,7 +163,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn word_at(&self, start: usize) -> &'a [u8] {
         let rest = self.text.get(start..).unwrap_or_default();
-        &rest[..rest.iter().position(|&byte| !IS_WORD_BYTE[usize::from(byte)]).unwrap_or(rest.len())]
+        &rest[..word_length(rest)]
     }
 
     /// The keyword, number or label that comes next; empty if something else does.

@@ -45,9 +45,7 @@ pub(super) struct Dominance {
 impl Dominance {
     pub fn check(&mut self, body: &mut Body, input: Cursor) -> Result<()> {
         self.search_depth_first(body);
-        self.find_dominators(body);
-        self.number_subtrees();
-        let entry_end = body.terminator(BlockId::ENTRY);
+        let (entry_end, mut has_tree) = (body.terminator(BlockId::ENTRY), false);
         for block in body.blocks.ids().filter(|&block| body.blocks[block].reachable) {
             let first = InstructionId(body.blocks[block].instructions.start);
             for user in body.instructions_of(block) {
@@ -55,7 +53,13 @@ impl Dominance {
                 let is_near = |id: InstructionId| id < user && (id < entry_end || id >= first);
                 let are_all_near = !matches!(body.instructions[user].op, Op::Phi)
                     && body.operands(user).iter().all(|operand| operand.instruction().is_none_or(is_near));
-                if !are_all_near && let Some(definition) = self.unavailable_operand(body, user) {
+                if are_all_near {
+                    continue;
+                } else if !std::mem::replace(&mut has_tree, true) {
+                    self.find_dominators(body);
+                    self.number_subtrees();
+                }
+                if let Some(definition) = self.unavailable_operand(body, user) {
                     return Err(not_dominated(body, input, definition, user));
                 }
             }

@@ -4,7 +4,7 @@
 
 use super::cursor::Cursor;
 use crate::support::{Diagnostic, Result, Span};
-use memchr::{memchr2, memchr3};
+use memchr::{memchr, memchr2, memchr3, memrchr};
 
 /// Each span starts at the entity's first token.
 #[derive(Default)]
@@ -151,15 +151,18 @@ fn end_of_body(input: &Cursor) -> Result<usize> {
     let (mut at, mut depth) = (input.at, 0usize);
     while let Some(distance) = memchr2(b'{', b'}', &input.text[at..]) {
         let brace = at + distance;
-        while let Some(distance) = input.text.get(at..brace).and_then(|before| memchr3(b'"', b';', b'/', before)) {
-            at = input.end_of_string_or_comment(at + distance)?;
-        }
-        if at <= brace {
-            at = brace + 1;
-            depth = if input.byte(brace) == b'{' { depth + 1 } else { depth - 1 };
-            if depth == 0 {
-                return Ok(at);
+        while at <= brace {
+            let next = memchr2(b'"', b'/', &input.text[at..brace]).map_or(brace, |distance| at + distance);
+            // A `;` matters only on the line of something else that does, and most stand on lines of their own.
+            let line = memrchr(b'\n', &input.text[at..next]).map_or(at, |distance| at + distance);
+            let first = memchr(b';', &input.text[line..next]).map_or(next, |distance| line + distance);
+            at = input.end_of_string_or_comment(first)?;
+            if first == brace {
+                depth = if input.byte(brace) == b'{' { depth + 1 } else { depth - 1 };
             }
+        }
+        if depth == 0 {
+            return Ok(at);
         }
     }
     Err(Diagnostic::error("this function's body is never closed").at(input.token_at(input.at)))

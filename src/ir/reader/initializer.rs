@@ -87,6 +87,15 @@ impl Parser<'_> {
             Type::Aggregate(id) if self.input.peek_word().is_empty() => self.nested(|parser| {
                 parser.members(id, |parser, field| parser.flatten(field.ty, offset + field.offset, writer))
             })?,
+            Type::Int(bits @ (8 | 16 | 32 | 64)) if matches!(self.input.peek(), b'0'..=b'9' | b'-') => {
+                let ConstantKind::Bits(word) = self.literal(ty)? else { unreachable!("the type fits a word") };
+                let bytes = if self.module.layout.big_endian {
+                    (word << (64 - bits)).to_be_bytes()
+                } else {
+                    word.to_le_bytes()
+                };
+                writer.bytes(offset, &bytes[..usize::from(bits / 8)]);
+            }
             _ => {
                 let value = self.value(ty)?;
                 if self.write_value(value, ty, offset, writer).is_none() {

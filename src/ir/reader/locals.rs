@@ -92,6 +92,24 @@ impl Locals {
     }
 
     #[inline]
+    pub fn numbered(&self, number: u32) -> Option<&Local> {
+        self.numbered.get(number as usize)
+    }
+
+    /// Whether a number follows all that have been defined, with no gap.
+    #[inline]
+    pub fn is_next(&self, number: u32) -> bool {
+        number as usize == self.numbered.len() && number < self.dense_numbers
+    }
+
+    /// Defines the number that `is_next`.
+    #[inline]
+    pub fn define_next(&mut self, local: Local) {
+        self.numbered.push(local);
+        self.next_number = self.next_number.max(self.numbered.len() as u32);
+    }
+
+    #[inline]
     pub fn get(&self, slot: Slot) -> Local {
         match slot {
             Slot::Numbered(number) => self.numbered.get(number as usize).copied().unwrap_or(Local::Undefined),
@@ -149,9 +167,6 @@ impl<'a> Parser<'a> {
     /// Reads the `%name =` before an instruction.
     #[inline]
     pub(super) fn result_name(&mut self) -> Result<Slot> {
-        if let Some(slot) = self.usual_result() {
-            return Ok(slot);
-        }
         let slot = self.mention()?.slot;
         self.input.expect(b'=').map(|()| slot)
     }
@@ -161,8 +176,7 @@ impl<'a> Parser<'a> {
     pub(super) fn define(&mut self, slot: Option<Slot>, local: Local, at: usize) -> Result<()> {
         let locals = &mut self.scratch.locals;
         if matches!(slot, Some(Slot::Numbered(number)) if number as usize == locals.numbered.len()) {
-            locals.numbered.push(local);
-            locals.next_number = locals.next_number.max(locals.numbered.len() as u32);
+            locals.define_next(local);
             return Ok(());
         }
         self.define_out_of_turn(slot, local, at)

@@ -160,7 +160,8 @@ impl Parser<'_> {
         Ok(Operation { op: Op::Cast(op), ty, flags })
     }
 
-    fn can_cast(&self, op: CastOp, from: Type, to: Type) -> bool {
+    #[inline]
+    pub(super) fn can_cast(&self, op: CastOp, from: Type, to: Type) -> bool {
         use Scalar::{Float, Int, Ptr};
         let (Some(old), Some(new)) = (from.scalar(), to.scalar()) else { return false };
         let scalars_fit = match (op, old, new) {
@@ -286,7 +287,8 @@ impl Parser<'_> {
     }
 }
 
-fn integer_predicate(word: &[u8]) -> Option<IntPredicate> {
+#[inline]
+pub(super) fn integer_predicate(word: &[u8]) -> Option<IntPredicate> {
     Some(match word {
         b"eq" => IntPredicate::Eq,
         b"ne" => IntPredicate::Ne,

@@ -5,9 +5,9 @@
 
 use super::{Copies, Move};
 use crate::description::{Opcode, PhysReg, Traits};
-use crate::mir::{Block, Inst, note};
+use crate::mir::{Block, Inst, RegOperand, note};
 use crate::mir_text::{show, show_reg};
-use crate::passes::effects::{is, writes};
+use crate::passes::effects::{is, writes, written_bits};
 use smallvec::SmallVec;
 
 /// The most copies that are remembered at once.
@@ -34,7 +34,11 @@ impl Copies<'_> {
                 self.record("redundant copies deleted");
                 continue;
             }
-            let is_kept = |register: PhysReg| !writes(self.function, self.target, inst, register.into());
+            let written = if known.is_empty() { 0 } else { written_bits(self.function, self.target, inst) };
+            let is_kept = |register: PhysReg| {
+                self.target[register].unit_bits & written == 0
+                    || !writes(self.function, self.target, inst, register.into())
+            };
             known.retain(|other| is_kept(other.to) && is_kept(other.from));
             if known.len() == MOST_KNOWN {
                 known.remove(0);
@@ -47,6 +51,12 @@ impl Copies<'_> {
     }
 
     fn read_sources(&mut self, inst: Inst, known: &[Move]) {
+        let copied = known.iter().fold(0, |bits, copy| bits | self.target[copy.to].unit_bits);
+        let is_copied =
+            |operand: RegOperand| operand.reg.phys().is_some_and(|own| self.target[own].unit_bits & copied != 0);
+        if !self.function.registers(inst).any(|operand| is_copied(operand) && operand.reads()) {
+            return;
+        }
         for at in 0..self.function.operands(inst).len() {
             let read = self.function.operands(inst)[at].as_reg().filter(|operand| operand.reads());
             let Some(old) = read.and_then(|operand| operand.reg.phys()) else { continue };

@@ -3,9 +3,9 @@
 use super::{Copies, Move};
 use crate::analysis::Cfg;
 use crate::description::{FormKind, PhysReg, Traits};
-use crate::mir::{At, Block, Function, Inst, note};
+use crate::mir::{At, Block, Function, Inst, Operand, note};
 use crate::mir_text::show;
-use crate::passes::effects::{commute, is, is_dead, is_in_bundle, overlap, reads, writes};
+use crate::passes::effects::{Touch, commute, is, is_dead, is_in_bundle, overlap, reads, touch, writes};
 
 /// How far apart a copy and the instruction that absorbs it can be, and how far a copy sinks within its block.
 const WINDOW: usize = 12;
@@ -33,6 +33,15 @@ impl Copies<'_> {
     /// `a = OP ...; b = COPY a` becomes `b = OP ...` when that is the only use of `a`.
     fn write_directly(&mut self, inst: Inst, copy: Move) -> Option<()> {
         let (function, target) = (&*self.function, self.target);
+        let before = self.nearby(inst, Function::previous).take(2);
+        let is_source = |other: Inst| {
+            function
+                .operands(other)
+                .first()
+                .and_then(Operand::as_reg)
+                .is_some_and(|first| first.reg == copy.from.into())
+        };
+        before.into_iter().any(is_source).then_some(())?;
         let names_either = |&other: &Inst| self.names(other, copy.from) || self.names(other, copy.to);
         let source = self.nearby(inst, Function::previous).take(2).find(names_either)?;
         let (first, rest) = function.operands(source).split_first()?;
@@ -54,13 +63,13 @@ impl Copies<'_> {
     /// `d = COPY a; d = OP d, b` becomes the form of `OP` that reads `a` and writes `d`.
     fn untie(&mut self, inst: Inst, copy: Move, user: Inst) -> Option<()> {
         let (function, target) = (&*self.function, self.target);
+        target.brief(function[user].opcode).has_form(FormKind::Untied).then_some(())?;
         let info = &target[function[user].opcode];
         let tied = usize::from(info.operands.first()?.tied?);
         let readers =
             || function.registers(user).filter(|read| read.reads() && overlap(target, read.reg, copy.to.into()));
         let between = || self.nearby(inst, Function::next).take_while(|&other| other != user);
-        let can_untie = info.forms.iter().any(|form| form.kind == FormKind::Untied)
-            && function.operands(user)[tied].as_reg()?.reg == copy.to.into()
+        let can_untie = function.operands(user)[tied].as_reg()?.reg == copy.to.into()
             && readers().count() == 1
             && between().all(|other| !writes(function, target, other, copy.from.into()))
             && !is_in_bundle(function, user)
@@ -105,8 +114,8 @@ impl Copies<'_> {
     }
 
     fn names(&self, inst: Inst, register: PhysReg) -> bool {
-        let (function, target) = (&*self.function, self.target);
-        reads(function, target, inst, register.into()) || writes(function, target, inst, register.into())
+        let Touch { reads, writes } = touch(self.function, self.target, inst, register);
+        reads || writes
     }
 
     fn is_dead(&self, at: At, register: PhysReg) -> bool {

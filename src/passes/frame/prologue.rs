@@ -58,7 +58,7 @@ pub(super) fn insert_prologue(function: &mut Function, env: &Env, layout: &Layou
 
 pub(super) fn insert_epilogue(function: &mut Function, env: &Env, layout: &Layout, block: Block) -> Result<()> {
     let target = env.target;
-    let returns = function.terminators(target, block).any(|inst| target[function[inst].opcode].is(Traits::RETURN));
+    let returns = function.terminators(target, block).any(|inst| target.is(function[inst].opcode, Traits::RETURN));
     // Until the return, a saved value that lies in the red zone is as good as its register.
     let stay_saved = returns && function.options.may_use_red_zone && layout.spill_depth <= target.frame.red_zone.into();
     let has_strayed = layout.is_variable || layout.realignment.is_some() || function.frame.is_address_taken;
@@ -170,7 +170,7 @@ impl Writer<'_> {
         let memory: Vec<_> =
             slots.map(|(slot, _)| MemoryOperand::new(access, Object::Slot(slot), word, word)).collect();
         for &inst in made {
-            if self.env.target[self.function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
+            if self.env.target.is(self.function[inst].opcode, Traits::LOADS | Traits::STORES) {
                 self.function.set_memory(inst, &memory);
             }
         }
@@ -204,7 +204,7 @@ impl Writer<'_> {
         let memory = MemoryOperand::new(access, Object::Slot(slot), object.size as u32, object.alignment);
         let address = (self.env.target.frame.stack_pointer, object.offset + self.depth);
         for inst in self.act(kind, &[Operand::read(register), Operand::Frame(slot)])? {
-            if self.env.target[self.function[inst].opcode].is(Traits::LOADS | Traits::STORES) {
+            if self.env.target.is(self.function[inst].opcode, Traits::LOADS | Traits::STORES) {
                 self.function.set_memory(inst, &[memory]);
             }
             slots::resolve(self.function, self.env, inst, |_, _| address)?;

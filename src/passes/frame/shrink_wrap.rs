@@ -68,7 +68,7 @@ fn find_start(
 }
 
 fn touches(function: &Function, target: &Description, block: Block, units: &UnitSet) -> bool {
-    let insts = function.insts(block).filter(|&inst| !target[function[inst].opcode].is(Traits::RETURN | Traits::DEBUG));
+    let insts = function.insts(block).filter(|&inst| !target.is(function[inst].opcode, Traits::RETURN | Traits::DEBUG));
     let mut registers = insts.flat_map(|inst| function.registers(inst)).filter_map(|operand| operand.reg.phys());
     registers.any(|register| target.units(register).any(|unit| units.contains(unit)))
 }

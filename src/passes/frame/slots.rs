@@ -2,9 +2,9 @@
 
 use super::layout::round_up;
 use super::prologue::Writer;
-use super::survey::{argument_bytes, offset_field};
+use super::survey::{Site, argument_bytes, offset_field};
 use super::{Layout, Survey};
-use crate::description::{ActionKind, Description, Kind, Opcode, PhysReg, Traits};
+use crate::description::{ActionKind, Description, ImmediateId, Kind, Opcode, PhysReg, Traits};
 use crate::mir::{At, Cfi, Env, Function, Inst, InstFlags, Operand, StackSlot};
 use crate::passes::act;
 use crate::support::Result;
@@ -12,11 +12,12 @@ use crate::support::Result;
 pub(super) fn resolve_all(function: &mut Function, env: &Env, layout: &Layout, survey: &Survey) -> Result<()> {
     let target = env.target;
     let mut is_done_until = None;
-    for &inst in &survey.sites {
-        let info = &target[function[inst].opcode];
+    for &Site { inst, address } in &survey.sites {
         if let Some(end) = is_done_until {
             is_done_until = (inst != end).then_some(end);
-        } else if info.is(Traits::CALL_START | Traits::CALL_END) {
+        } else if address.is_some_and(|address| resolve_usual(function, target, layout, inst, address)) {
+            continue;
+        } else if target.is(function[inst].opcode, Traits::CALL_START | Traits::CALL_END) {
             is_done_until = lower_bracket(function, env, layout, inst)?;
         } else if matches!(function[inst].opcode, Opcode::LIFETIME_START | Opcode::LIFETIME_END) {
             function.remove(inst);
@@ -25,6 +26,26 @@ pub(super) fn resolve_all(function: &mut Function, env: &Env, layout: &Layout, s
         }
     }
     Ok(())
+}
+
+/// Returns false, having changed nothing, if the instruction cannot hold the offset.
+#[inline]
+fn resolve_usual(
+    function: &mut Function,
+    target: &Description,
+    layout: &Layout,
+    inst: Inst,
+    (base, field, range): (u8, u8, ImmediateId),
+) -> bool {
+    let (operands, base, field) = (function.operands(inst), usize::from(base), usize::from(field));
+    let (Operand::Frame(slot), Operand::Imm(own)) = (operands[base], operands[field]) else { return false };
+    let (register, offset) = layout.address(function, target, slot, layout.depth);
+    let is_held = target[range].holds(own.wrapping_add(offset));
+    if is_held {
+        let operands = function.operands_mut(inst);
+        (operands[base], operands[field]) = (Operand::read(register), Operand::Imm(own.wrapping_add(offset)));
+    }
+    is_held
 }
 
 /// Gives an instruction a base register and an offset for each of its slots. An offset that it cannot hold is added in
@@ -48,7 +69,7 @@ pub(in crate::passes) fn resolve(
         from = at + 1;
         let (base, offset) = address(function, slot);
         let field = offset_field(function, target, inst, at)
-            .filter(|field| field.range.holds(field.value.wrapping_add(offset)));
+            .filter(|field| target[field.range].holds(field.value.wrapping_add(offset)));
         function.operands_mut(inst)[at] = if info.is(Traits::DEBUG) {
             Operand::NO_REG
         } else if let Some(field) = field {
@@ -73,7 +94,7 @@ pub(in crate::passes) fn resolve(
 fn lower_bracket(function: &mut Function, env: &Env, layout: &Layout, bracket: Inst) -> Result<Option<Inst>> {
     let target = env.target;
     let bytes = round_up(argument_bytes(function, bracket), target.frame.alignment.into());
-    let is_start = target[function[bracket].opcode].is(Traits::CALL_START);
+    let is_start = target.is(function[bracket].opcode, Traits::CALL_START);
     if is_start
         && bytes > 0
         && let Some((pushes, end)) = count_pushes(function, target, bracket)
@@ -115,7 +136,7 @@ fn is_push(function: &Function, target: &Description, inst: Inst) -> bool {
 pub(super) fn count_pushes(function: &Function, target: &Description, start: Inst) -> Option<(i64, Inst)> {
     let mut pushes = 0;
     for inst in std::iter::successors(Some(start), |&inst| function.next(inst)) {
-        if target[function[inst].opcode].is(Traits::CALL_END) {
+        if target.is(function[inst].opcode, Traits::CALL_END) {
             return (pushes > 0).then_some((pushes, inst));
         }
         pushes += i64::from(is_push(function, target, inst));

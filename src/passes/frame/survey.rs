@@ -1,7 +1,7 @@
 //! One walk over a function that finds all it needs of its frame.
 
 use super::slots::count_pushes;
-use crate::description::{Description, Immediate, Kind, MaskId, RegSet, Traits, UnitSet};
+use crate::description::{Description, ImmediateId, Kind, MaskId, RegSet, Traits, UnitSet};
 use crate::mir::{AsmProperties, AsmRole, Block, Function, Inst, Operand, StackSlot};
 use crate::support::{BitSet, IndexVec};
 
@@ -17,7 +17,7 @@ pub(super) struct Survey {
     /// The largest frame whose slots every instruction can reach by its own offset.
     pub reach: i64,
     /// The instructions that name a slot or bracket a call, in layout order.
-    pub sites: Vec<Inst>,
+    pub sites: Vec<Site>,
     /// The blocks that call or use a slot.
     pub users: BitSet<Block>,
     pub returns: Vec<Block>,
@@ -26,12 +26,28 @@ pub(super) struct Survey {
     masks: BitSet<MaskId>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub inst: Inst,
+    /// For the usual instruction, which names one slot: the places of the slot and of its offset, and the offset's range.
+    pub address: Option<(u8, u8, ImmediateId)>,
+}
+
 impl Survey {
     pub fn new(function: &Function, target: &Description) -> Survey {
         let references = IndexVec::filled(function.frame.objects.len(), 0);
-        let mut survey = Survey { references, reach: i64::MAX, ..Survey::default() };
+        let mut survey = Survey {
+            references,
+            reach: i64::MAX,
+            sites: Vec::with_capacity(function.inst_count() / 2),
+            ..Survey::default()
+        };
         for &block in &function.layout {
-            function.insts(block).for_each(|inst| survey.visit(function, target, inst));
+            let mut uses_slots = false;
+            function.insts(block).for_each(|inst| uses_slots |= survey.visit(function, target, inst));
+            if uses_slots {
+                survey.users.insert(block);
+            }
         }
         survey.written.extend(survey.defined.iter().flat_map(|register| target.units(register)));
         for mask in survey.masks.iter() {
@@ -44,22 +60,26 @@ impl Survey {
         survey
     }
 
+    /// Returns whether the instruction uses a slot.
     #[inline]
-    fn visit(&mut self, function: &Function, target: &Description, inst: Inst) {
-        let info = &target[function[inst].opcode];
-        if info.is(Traits::RETURN | Traits::CALL | Traits::ASSEMBLY | Traits::CALL_START) {
+    fn visit(&mut self, function: &Function, target: &Description, inst: Inst) -> bool {
+        let traits = target.brief(function[inst].opcode).traits;
+        if traits.intersects(Traits::RETURN | Traits::CALL | Traits::ASSEMBLY | Traits::CALL_START) {
             self.note_control(function, target, inst);
         }
-        let (mut is_site, goes_on) = (info.is(Traits::CALL_START | Traits::CALL_END), !info.is(Traits::RETURN));
+        let (mut slots, mut address, goes_on) = (0, None, !traits.contains(Traits::RETURN));
         for (at, operand) in function.operands(inst).iter().enumerate() {
             if let Operand::Reg(written) = operand {
-                if written.is_def() && goes_on {
-                    self.defined.extend(written.reg.phys());
+                if written.is_def()
+                    && goes_on
+                    && let Some(register) = written.reg.phys()
+                {
+                    self.defined.insert(register);
                 }
             } else if let Operand::Frame(slot) = *operand {
-                is_site = true;
-                if !info.is(Traits::META) {
-                    self.note_slot(function, target, inst, at, slot);
+                slots += 1;
+                if !traits.contains(Traits::META) {
+                    address = self.note_slot(function, target, inst, at, slot);
                 }
             } else if let Operand::Mask(mask) = *operand
                 && goes_on
@@ -67,9 +87,12 @@ impl Survey {
                 self.masks.insert(mask);
             }
         }
-        if is_site {
-            self.sites.push(inst);
+        let is_bracket = traits.intersects(Traits::CALL_START | Traits::CALL_END);
+        if slots > 0 || is_bracket {
+            let is_usual = slots == 1 && !is_bracket && !traits.intersects(Traits::DEBUG | Traits::ASSEMBLY);
+            self.sites.push(Site { inst, address: address.filter(|_| is_usual) });
         }
+        slots > 0 && !traits.contains(Traits::META)
     }
 
     fn note_control(&mut self, function: &Function, target: &Description, inst: Inst) {
@@ -90,13 +113,21 @@ impl Survey {
     }
 
     #[inline]
-    fn note_slot(&mut self, function: &Function, target: &Description, inst: Inst, at: usize, slot: StackSlot) {
+    fn note_slot(
+        &mut self,
+        function: &Function,
+        target: &Description,
+        inst: Inst,
+        at: usize,
+        slot: StackSlot,
+    ) -> Option<(u8, u8, ImmediateId)> {
         self.references[slot] += 1;
-        self.users.insert(function.block_of(inst));
-        let reach = offset_field(function, target, inst, at).map_or(0, |field| {
-            ((1 << (field.range.bits - 1).min(62)) - 1i64).saturating_sub(field.value.saturating_abs())
+        let field = offset_field(function, target, inst, at);
+        let reach = field.as_ref().map_or(0, |field| {
+            ((1 << (target[field.range].bits - 1).min(62)) - 1i64).saturating_sub(field.value.saturating_abs())
         });
         self.reach = self.reach.min(reach);
+        field.map(|field| (at as u8, field.at as u8, field.range))
     }
 }
 
@@ -104,20 +135,15 @@ pub(super) fn argument_bytes(function: &Function, bracket: Inst) -> i64 {
     function.operands(bracket).first().and_then(Operand::as_imm).unwrap_or(0)
 }
 
-pub(super) struct OffsetField<'t> {
+pub(super) struct OffsetField {
     pub at: usize,
     pub value: i64,
-    pub range: &'t Immediate,
+    pub range: ImmediateId,
 }
 
 /// The number that an instruction adds to the slot at operand `base`: its address's offset, or else the next operand.
 #[inline(always)]
-pub(super) fn offset_field<'t>(
-    function: &Function,
-    target: &'t Description,
-    inst: Inst,
-    base: usize,
-) -> Option<OffsetField<'t>> {
+pub(super) fn offset_field(function: &Function, target: &Description, inst: Inst, base: usize) -> Option<OffsetField> {
     let info = &target[function[inst].opcode];
     if info.is(Traits::ASSEMBLY) {
         return assembly_offset_field(function, target, inst, base);
@@ -130,21 +156,16 @@ pub(super) fn offset_field<'t>(
         None => base + 1,
     };
     let Kind::Immediate(range) = info.operands.get(at)?.kind else { return None };
-    Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range: &target[range] })
+    Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range })
 }
 
 #[cold]
-fn assembly_offset_field<'t>(
-    function: &Function,
-    target: &'t Description,
-    inst: Inst,
-    base: usize,
-) -> Option<OffsetField<'t>> {
+fn assembly_offset_field(function: &Function, target: &Description, inst: Inst, base: usize) -> Option<OffsetField> {
     let group =
         function.asm_groups(inst).find(|group| group.role == AsmRole::Memory && group.operands.contains(&base))?;
     let &[Kind::Composite(address)] = target.assembler.constraint("m") else { return None };
     let offset = usize::from(target[address].address.as_ref()?.offset);
     let Kind::Immediate(range) = target[address].fields[offset].kind else { return None };
     let at = group.operands.start + offset;
-    Some(OffsetField { at, value: function.operands(inst).get(at)?.as_imm()?, range: &target[range] })
+    Some(OffsetField { at, value: function.operands(inst).get(at)?.as_imm()?, range })
 }

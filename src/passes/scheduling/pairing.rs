@@ -35,7 +35,7 @@ pub(super) fn place(
             let is_met = |written: &RegOperand| written.is_def() && overlap(target, written.reg, operand.reg);
             let Some(written) = function.registers(member).find(is_met) else { continue };
             if operand.is_def() {
-                let both_leave = info.is(CONTROL) && target[function[member].opcode].is(CONTROL);
+                let both_leave = info.is(CONTROL) && target.is(function[member].opcode, CONTROL);
                 (is_either || both_leave || is_callees(info, operand)).then_some(())?;
             } else if operand.reads() && (operand.is_implicit() || !is_either) {
                 covers(target, written.reg, operand.reg).then_some(())?;

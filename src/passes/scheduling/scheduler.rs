@@ -132,7 +132,7 @@ impl<'a> Scheduler<'a> {
     fn member(&self, inst: Inst) -> Option<Member> {
         let opcode = self.function[inst].opcode;
         let is_free =
-            opcode == Opcode::COPY || self.target[opcode].is(Traits::META | Traits::CALL_START | Traits::CALL_END);
+            opcode == Opcode::COPY || self.target.is(opcode, Traits::META | Traits::CALL_START | Traits::CALL_END);
         (!is_free).then(|| Member::new(self.target, opcode, self.function.operands(inst)))
     }
 }

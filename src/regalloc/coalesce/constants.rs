@@ -14,7 +14,7 @@ impl Coalescer<'_> {
         let (_, from) = self.function.as_copy(self.inst(point))?;
         self.values().producer(from, point).filter(|&(source, _)| {
             let inst = self.inst(source);
-            !self.target[self.function[inst].opcode].is(Traits::LOADS)
+            !self.target.is(self.function[inst].opcode, Traits::LOADS)
                 && is_constant(self.function, self.target, &self.reserved, inst)
         })
     }

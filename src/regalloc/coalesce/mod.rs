@@ -129,8 +129,13 @@ impl<'a> Coalescer<'a> {
                 _ => {}
             }
         }
-        affinities.sort_by_key(|affinity| (affinity.is_constant, !affinity.priority.to_bits()));
-        affinities
+        // Numbers sort faster than the affinities do. A priority is positive, which leaves its sign bit free.
+        let key = |(at, one): (u64, &Affinity)| {
+            u64::from(one.is_constant) << 63 | u64::from(!one.priority.to_bits() << 1 >> 1) << 32 | at
+        };
+        let mut keys: Vec<u64> = (0..).zip(&affinities).map(key).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| affinities[key as u32 as usize]).collect()
     }
 
     fn affinity(&mut self, point: Point, to: RegOperand, from: RegOperand) -> Affinity {
@@ -145,7 +150,7 @@ impl<'a> Coalescer<'a> {
     }
 
     fn is_tied_to(&self, inst: Inst, to: RegOperand) -> bool {
-        let is_tied = self.target[self.function[inst].opcode].operands.first().is_some_and(|info| info.tied.is_some());
+        let is_tied = self.function.tied_use(self.target, inst, 0).is_some();
         is_tied && self.function.registers(inst).next().is_some_and(|result| result.reg == to.reg)
     }
 
@@ -197,9 +202,12 @@ impl<'a> Coalescer<'a> {
 
     /// Returns whether the copy can go.
     fn join(&mut self, affinity: &Affinity) -> bool {
-        let to = self.place(affinity.to);
-        let sources = [Some(affinity.from), affinity.other].map(|source| source.map(|source| self.place(source)));
-        sources.contains(&Some(to)) || sources.into_iter().flatten().any(|from| self.join_places(affinity, to, from))
+        let (to, from) = (self.place(affinity.to), self.place(affinity.from));
+        let other = affinity.other.map(|other| self.place(other));
+        from == to
+            || other == Some(to)
+            || self.join_places(affinity, to, from)
+            || other.is_some_and(|other| self.join_places(affinity, to, other))
     }
 
     fn join_places(&mut self, affinity: &Affinity, to: Place, from: Place) -> bool {
@@ -215,6 +223,7 @@ impl<'a> Coalescer<'a> {
         outcome.map(|join| self.sets.join(join)).is_ok()
     }
 
+    #[inline]
     fn place(&self, operand: RegOperand) -> Place {
         let register = operand.reg.virt().expect("an affinity is between virtual registers");
         self.sets.within(self.sets.place(register), operand.sub)
@@ -224,6 +233,10 @@ impl<'a> Coalescer<'a> {
     fn plan(&mut self, a: Place, b: Place) -> Result<Join, Refusal> {
         let target = self.target;
         let bits = |place: Place| target[self.sets.class(place.root)].bits;
+        let class = self.sets.class(a.root);
+        if class == self.sets.class(b.root) && a.part == b.part && a.root != b.root {
+            return Ok(Join { wide: a.root, narrow: b.root, part: SubIndex::WHOLE, class });
+        }
         let (wide, narrow) = if bits(a) >= bits(b) { (a, b) } else { (b, a) };
         let (wide_class, narrow_class) = (self.sets.class(wide.root), self.sets.class(narrow.root));
         let part = if a.root == b.root || bits(a) == bits(b) {
@@ -238,7 +251,8 @@ impl<'a> Coalescer<'a> {
         let part = part.ok_or(Refusal::Parts)?;
         let class = self.joined_class(wide_class, part, narrow_class).ok_or(Refusal::Classes)?;
         let count = |class: ClassId| target[class].registers.len();
-        let suffers = |root: VReg, own: ClassId| 4 * count(class) < 3 * count(own) && !self.sets.is_local(root);
+        let suffers =
+            |root: VReg, own: ClassId| class != own && 4 * count(class) < 3 * count(own) && !self.sets.is_local(root);
         if suffers(wide.root, wide_class) || !target.tracks_lanes && suffers(narrow.root, narrow_class) {
             return Err(Refusal::Narrowing(class));
         }

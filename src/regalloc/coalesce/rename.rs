@@ -4,7 +4,7 @@ use super::sets::Place;
 use super::{Affinity, Coalescer};
 use crate::analysis::{Point, Segment};
 use crate::description::{Lanes, Opcode, SubIndex};
-use crate::mir::{Inst, Operand, RegFlags, VReg, note};
+use crate::mir::{Inst, InstFlags, Operand, RegFlags, VReg, note};
 use crate::mir_text::show;
 use crate::regalloc::commute::Commutation;
 use crate::regalloc::tidy::rename_debug_operands;
@@ -53,7 +53,7 @@ impl Coalescer<'_> {
         for (point, first) in self.live.numbering.insts() {
             let mut next = Some(first);
             while let Some(inst) = next {
-                next = self.function.bundle(inst).nth(1);
+                next = self.function.next(inst).filter(|&next| self.function[next].flags.contains(InstFlags::BUNDLED));
                 self.rename(inst, point, places);
             }
         }
@@ -75,7 +75,7 @@ impl Coalescer<'_> {
                 operand.flags.set(RegFlags::UNDEF, !keeps_others);
             }
         }
-        if self.is_idle(inst, point) {
+        if matches!(self.function[inst].opcode, Opcode::COPY | Opcode::IMPLICIT_DEF) && self.is_idle(inst, point) {
             self.env.log.count("copies coalesced");
             self.function.remove(inst);
         }

@@ -123,6 +123,7 @@ impl<'a> Sets<'a> {
         }
     }
 
+    #[inline]
     pub fn span_count(&self, root: VReg) -> u32 {
         self.members[root].runs.iter().map(|run| run.spans.length).sum()
     }
@@ -196,26 +197,38 @@ impl<'a> Sets<'a> {
     /// Where spans overlap, the later one cuts the earlier short, so that no write is hidden.
     fn merge(&mut self, a: Slice, b: Slice) -> Slice {
         let first = self.spans.len();
-        let (mut a, mut b) = (a.range(), b.range());
-        self.spans.reserve(a.len() + b.len());
+        self.spans.extend_from_within(a.range());
+        self.spans.extend_from_within(b.range());
+        let (old, new) = self.spans.split_at_mut(first);
+        let (mut a, mut b, mut count) = (&old[a.range()], &old[b.range()], 0usize);
         loop {
-            let takes_a = b.is_empty() || !a.is_empty() && self.spans[a.start].start <= self.spans[b.start].start;
-            let Some(at) = (if takes_a { a.next() } else { b.next() }) else { return Slice::since(&self.spans, first) };
-            let mut span = self.spans[at];
-            if let Some(last) = self.spans[first..].last_mut().filter(|last| last.end > span.start) {
+            let mut span = match (a, b) {
+                ([next, rest @ ..], others) if others.first().is_none_or(|other| next.start <= other.start) => {
+                    a = rest;
+                    *next
+                }
+                (_, [next, rest @ ..]) => {
+                    b = rest;
+                    *next
+                }
+                _ => break,
+            };
+            if let Some(last) = new.get_mut(count.wrapping_sub(1)).filter(|last| last.end > span.start) {
                 if last.end > span.end {
                     (span.end, span.member) = (last.end, last.member);
                 }
                 last.end = span.start;
-                if last.start == span.start {
-                    self.spans.pop();
-                }
+                count -= usize::from(last.start == span.start);
             }
-            self.spans.push(span);
+            new[count] = span;
+            count += 1;
         }
+        self.spans.truncate(first + count);
+        Slice::since(&self.spans, first)
     }
 
     /// The lanes that `lanes` of a register become when it is the part `part` of another.
+    #[inline]
     pub fn shift(&self, lanes: Lanes, part: SubIndex) -> Lanes {
         let target = self.target;
         if !target.tracks_lanes || part == SubIndex::WHOLE {

@@ -76,13 +76,21 @@ impl Allocator<'_> {
         if let Some(&(hint, _)) = self.hints(id).iter().find(|&&(hint, _)| self.fits(id, hint)) {
             return Some(hint);
         }
-        let mut free = self.order(self.pieces[id].value).iter().copied().filter(|&register| self.fits(id, register));
-        let first = free.next()?;
-        if self.needs_saving(first) {
-            free.find(|&other| !self.needs_saving(other)).or(Some(first))
-        } else {
-            Some(first)
+        let (value, mut first) = (self.pieces[id].value, None);
+        let starts_free = self.matrix.starts_free(self.segments(id)[0]);
+        let has_lanes = self.target.tracks_lanes && !self.live.lanes_of(value).is_empty();
+        for &register in self.order(value) {
+            if has_lanes || self.target.units(register).next().is_none_or(&starts_free) {
+                let needs_saving = self.needs_saving(register);
+                if !(needs_saving && first.is_some()) && self.fits(id, register) {
+                    if !needs_saving {
+                        return Some(register);
+                    }
+                    first = Some(register);
+                }
+            }
         }
+        first
     }
 
     pub(super) fn find_wishes(&mut self) {

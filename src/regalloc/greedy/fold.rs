@@ -133,7 +133,7 @@ impl Allocator<'_> {
         let (address, mut access) = match slot {
             Some(slot) => {
                 let mut access = Access::empty();
-                access.set(Access::LOAD, target[opcode].is(Traits::LOADS));
+                access.set(Access::LOAD, target.is(opcode, Traits::LOADS));
                 access.set(Access::STORE, entry.writes());
                 (self.slot_address(opcode, slot), slot_access(self.function, slot, access))
             }

@@ -67,14 +67,34 @@ impl Matrix {
     #[inline]
     fn is_clear(&self, table: &[u64], unit: Unit, segments: &[Segment]) -> bool {
         let mut work = 0;
-        let is_clear = segments.iter().all(|&segment| {
-            words(segment).all(|(word, bits)| {
+        let is_clear = segments.iter().filter(|segment| segment.start < segment.end).all(|segment| {
+            let (start, last) = (segment.start.0 as usize, segment.end.0 as usize - 1);
+            let (mut at, end) = (start / 64 * self.units + unit.index(), last / 64 * self.units + unit.index());
+            let mut bits = u64::MAX << (start % 64);
+            loop {
                 work += 1;
-                table[word * self.units + unit.index()] & bits == 0
-            })
+                if at >= end {
+                    return table[at] & bits & u64::MAX >> (63 - last % 64) == 0;
+                } else if table[at] & bits != 0 {
+                    return false;
+                }
+                (at, bits) = (at + self.units, u64::MAX);
+            }
         });
         self.work.set(self.work.get() + work);
         is_clear
+    }
+
+    /// A quick test that rules out most registers: whether a unit is free in the first word of a segment.
+    #[inline]
+    pub fn starts_free(&self, segment: Segment) -> impl Fn(Unit) -> bool {
+        let (word, bits) = words(segment).next().unwrap_or_default();
+        let row = &self.busy[word * self.units..][..self.units];
+        move |unit| {
+            let is_free = row[unit.index()] & bits == 0;
+            self.work.set(self.work.get() + usize::from(!is_free));
+            is_free
+        }
     }
 
     #[inline]

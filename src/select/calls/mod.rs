@@ -2,11 +2,13 @@
 
 mod by_position;
 mod plan;
+mod plans;
 mod tail;
 mod thread_local;
 
 pub(crate) use plan::ArgumentsUsed;
 pub(super) use plan::Passed;
+pub(super) use plans::Plans;
 pub(super) use tail::Inherited;
 
 use super::Builder;
@@ -17,6 +19,7 @@ use crate::description::{Cond, Convention, Op, Passing, PhysReg, Ty};
 use crate::mir::{Access, Object, SlotKind, Symbol};
 use crate::support::Slice;
 use plan::{Home, Plan, Route, carrier, registers_for};
+use plans::Side;
 use smallvec::SmallVec;
 
 type SizeAndAlignment = (u64, u32);
@@ -53,11 +56,15 @@ impl<'a> Builder<'a> {
         results: &[Passed],
     ) -> (Option<Value>, Values, ArgumentsUsed) {
         let convention = self.own_convention();
-        let has_result_pointer = self.plan_results(convention, results).is_none();
-        let plan = self.plan_arguments(convention, has_result_pointer, parameters.iter().copied());
+        let index = self.function.options.convention.into();
+        let has_result_pointer = self.plan_results(index, results).is_none();
+        let plan = self.plan(index, Side::Arguments, has_result_pointer, parameters.iter().copied());
         let found: Values = plan.homes.iter().map(|&(home, ty)| self.incoming(home, ty)).collect();
+        if plan.is_direct {
+            return (None, found, plan.used.clone());
+        }
         self.store_home(&plan.mirrored);
-        let mut found = found.into_iter().zip(plan.homes);
+        let mut found = found.into_iter().zip(plan.homes.iter().copied());
         let result_pointer = if has_result_pointer { found.next().map(|(pointer, _)| pointer) } else { None };
         let receive_one = |(&passed, route): (&Passed, Route)| match self
             .travelling(passed, route)
@@ -67,7 +74,11 @@ impl<'a> Builder<'a> {
             Some(((size, alignment), Home::Stack(offset))) => self.stack_argument(offset, size, alignment, false),
             _ => self.put_together(&convention.arguments, (passed, route), &mut found.by_ref().map(|(value, _)| value)),
         };
-        (result_pointer, parameters.iter().zip(plan.routes).map(receive_one).collect(), plan.used)
+        (
+            result_pointer,
+            parameters.iter().zip(plan.routes.iter().copied()).map(receive_one).collect(),
+            plan.used.clone(),
+        )
     }
 
     fn incoming(&mut self, home: Home, ty: Ty) -> Value {
@@ -205,7 +216,7 @@ impl<'a> Builder<'a> {
             let returned = [Passed::plain(self.pointer)];
             return self.leave(&returned[..self.passes(Passing::SRET_BACK).into()], &[pointer], None);
         }
-        let plan = self.plan_results(convention, results).unwrap_or_default();
+        let plan = self.plan_results(self.function.options.convention.into(), results).unwrap_or_default();
         for ((&passed, &route), &value) in results.iter().zip(&plan.routes).zip(values) {
             self.take_apart(&convention.results, (passed, route), value, &mut parts);
         }
@@ -270,13 +281,16 @@ impl<'a> Builder<'a> {
         let preserves = (usual.map(|usual| self.convention(usual).preserves))
             .filter(|&usual| self.target[usual].preserved.is_subset(&self.target[convention.preserves].preserved))
             .unwrap_or(convention.preserves);
-        let results = self.plan_results(convention, call.results);
+        let results = self.plan_results(call.convention, call.results);
         let (offsets, size) = if results.is_none() { self.result_offsets(call.results) } else { (Vec::new(), 0) };
         let result_pointer = results.is_none().then(|| self.temporary(size, self.target.frame.alignment));
-        let mut plan =
-            self.plan_arguments(convention, result_pointer.is_some(), call.arguments.iter().map(|argument| argument.0));
-        if convention.passing.contains(Passing::BY_POSITION) {
-            plan.used.stack = plan.used.stack.max(self.home_area(convention));
+        let signature = call.arguments.iter().map(|argument| argument.0);
+        let plan = self.plan(call.convention, Side::Outgoing, result_pointer.is_some(), signature);
+        if let Some(results) = results.as_ref().filter(|results| results.is_direct && plan.is_direct)
+            && pad.is_none()
+            && !call.is_variadic
+        {
+            return self.call_directly(call, &plan, results);
         }
         let parts = self.outgoing_parts(call, &plan, result_pointer);
         let (saved_stack, mirrored) = self.pass_on_stack(&plan, &parts);
@@ -309,6 +323,32 @@ impl<'a> Builder<'a> {
             None => self.put_together(&convention.results, (passed, results.routes[at]), &mut found),
         };
         call.results.iter().enumerate().map(result).collect()
+    }
+
+    /// The usual call: it cannot unwind to this function, and its plans are direct.
+    fn call_directly(&mut self, call: &Call, plan: &Plan, results: &Plan) -> Values {
+        self.bracket(Op::CallStart, plan.used.stack);
+        for floats in [false, true] {
+            for (register, &(_, value)) in plan.registers().zip(call.arguments) {
+                if (self[value].placement == Placement::Floating) == floats {
+                    self.write_register(register, value);
+                }
+            }
+        }
+        let [reads, writes] = [plan, results].map(|plan| {
+            let start = self.graph.registers.len();
+            plan.registers().for_each(|register| self.graph.registers.push(register));
+            Slice::since(&self.graph.registers, start)
+        });
+        let preserves = Some(self.convention(call.convention).preserves);
+        self.function.frame.has_calls = true;
+        self.transfer(Op::Call, call.callee, Transfer { reads, writes, preserves });
+        self.bracket(Op::CallEnd, plan.used.stack);
+        let mut found = Values::new();
+        for (register, result) in results.registers().zip(&results.homes) {
+            found.push(self.read_register(result.1, register));
+        }
+        found
     }
 
     /// One value for each of the plan's homes, with what to copy if it is `byval`.

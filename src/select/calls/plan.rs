@@ -47,7 +47,7 @@ pub(super) enum Route {
 }
 
 /// The registers and stack bytes that a signature's arguments take.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ArgumentsUsed {
     pub units: UnitSet,
     pub stack: u64,
@@ -70,6 +70,8 @@ pub(super) struct Plan {
     pub mirrored: SmallVec<[(PhysReg, u64); 4]>,
     /// Integer registers that carry a second copy of a variadic float, each with the index of the float's home.
     pub doubled: Vec<(PhysReg, usize)>,
+    /// Each `Passed` goes unchanged into one register.
+    pub is_direct: bool,
 }
 
 impl Plan {
@@ -117,33 +119,13 @@ impl Builder<'_> {
         }
     }
 
-    /// `None` if the results do not fit in registers, and go through memory that the caller provides.
-    pub(super) fn plan_results(&mut self, convention: &Convention, results: &[Passed]) -> Option<Plan> {
-        let mut plan = Plan::default();
-        results.iter().for_each(|&passed| self.place_one(&mut plan, convention, &convention.results, passed));
-        (plan.used.stack == 0 && !plan.routes.contains(&Route::ByAddress)).then_some(plan)
-    }
-
-    pub(super) fn plan_arguments(
+    pub(super) fn place_one(
         &mut self,
+        plan: &mut Plan,
         convention: &Convention,
-        has_result_pointer: bool,
-        signature: impl Iterator<Item = Passed>,
-    ) -> Plan {
-        let (mut plan, pointer) = (Plan::default(), self.pointer);
-        let mut place = |plan: &mut Plan, passed| match convention.passing.contains(Passing::BY_POSITION) {
-            true => self.place_by_position(plan, convention, passed),
-            false => self.place_one(plan, convention, &convention.arguments, passed),
-        };
-        if has_result_pointer {
-            place(&mut plan, Passed::plain(pointer));
-            plan.routes.clear();
-        }
-        signature.for_each(|passed| place(&mut plan, passed));
-        plan
-    }
-
-    fn place_one(&mut self, plan: &mut Plan, convention: &Convention, lists: &[RegisterList], passed: Passed) {
+        lists: &[RegisterList],
+        passed: Passed,
+    ) {
         let next = self.free_registers(&plan.used, registers_for(lists, passed.ty)).next();
         if let Some(register) = next.filter(|_| self.is_plain(passed)) {
             plan.routes.push(Route::AsItIs);

@@ -1,6 +1,7 @@
 //! Calls that reuse the caller's frame.
 
 use super::plan::{ArgumentsUsed, Home, Plan, Route};
+use super::plans::Side;
 use super::{Call, MAX_INLINE_COPY};
 use crate::description::{Op, Passing, PhysReg, Ty};
 use crate::mir::SlotKind;
@@ -44,7 +45,7 @@ impl Builder<'_> {
         let convention = self.convention(call.convention);
         let result_pointer = inherited.and_then(|inherited| inherited.result_pointer);
         let arguments = call.arguments.iter().map(|argument| argument.0);
-        let plan = self.plan_arguments(convention, result_pointer.is_some(), arguments);
+        let plan = self.plan(call.convention, Side::Arguments, result_pointer.is_some(), arguments);
         let is_in_registers = plan.homes.iter().all(|(home, _)| matches!(home, Home::Register(_)));
         // The epilogue would restore such a register over an argument, or over the callee's address, which may be in any
         // that the usual convention leaves free.
@@ -58,7 +59,7 @@ impl Builder<'_> {
             && !preserves_arguments
             && (result_pointer.is_some()
                 || self
-                    .plan_results(convention, call.results)
+                    .plan_results(call.convention, call.results)
                     .is_some_and(|results| !results.is_stacked() || inherited.is_some()))
             && self.is_selectable(Operation::new(Op::TailCall, Ty::VOID, &[call.callee]));
         if is_possible {

@@ -37,14 +37,17 @@ impl Builder<'_> {
         self.width(value) < self[value].ty.element_bits()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::select) fn known_bits(&self, operation: &Operation) -> Known {
-        let bits = operation.ty.bits();
+        let bits = if operation.ty.is_scalar_int() { operation.ty.element_bits() } else { 0 };
         let is_opaque = matches!(operation.op, Op::Load | Op::Store | Op::ReadRegister | Op::Symbol | Op::Compare);
-        if !is_opaque && operation.ty.is_scalar_int() && bits <= 64 {
-            self.derive(operation, bits).within(bits)
-        } else {
-            Known::default()
+        match operation.detail {
+            _ if is_opaque || !(1..=64).contains(&bits) => Known::default(),
+            Detail::Number(number) if operation.op == Op::Const => Known {
+                zeros: !number as u64 & low_bits(bits),
+                signs: ((number ^ number >> 63).leading_zeros() + bits - 65) as u8,
+            },
+            _ => self.derive(operation, bits).within(bits),
         }
     }
 
@@ -56,9 +59,6 @@ impl Builder<'_> {
         let amount = || self.graph.number(second).and_then(|amount| u32::try_from(amount).ok()).filter(|&n| n < bits);
         let (low_a, low_b) = (a.zeros.trailing_ones(), b.zeros.trailing_ones());
         match (operation.op, operation.detail) {
-            (Op::Const, Detail::Number(number)) => {
-                Known { zeros: !number as u64, signs: ((number ^ number >> 63).leading_zeros() + bits - 65) as u8 }
-            }
             (Op::Frame, Detail::Slot(slot)) => zeros(u64::from(self.function.frame.objects[slot].alignment) - 1),
             (Op::And, _) => Known { zeros: a.zeros | b.zeros, signs: a.signs.min(b.signs) },
             (Op::Or | Op::Xor | Op::UMax | Op::UMin | Op::SMax | Op::SMin, _) => {

@@ -3,41 +3,38 @@
 use crate::description::{ClassId, Cond, Description, Features, Op, Shape, Ty};
 use crate::mir::{Access, MemoryOperand, Object};
 use crate::select::Builder;
+use crate::select::calls::Plans;
 use crate::select::graph::{Detail, Operation, Placement, Value};
 use crate::select::matching::{Bindings, Matcher, Shortlists, describe_operation, nearest_rules};
 use rustc_hash::FxHashMap;
 
-/// All that decides whether an operation is selectable whatever its arguments are.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Signature {
-    op: Op,
-    cond: Option<Cond>,
-    ty: Ty,
-    narrow: Ty,
-    /// The type of the first argument, or of what it compares.
-    source: Ty,
-}
+/// All that decides whether an operation is selectable whatever its arguments are. The default is no operation's.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Signature(u64, u64);
 
-const RECENT: usize = 32;
+const RECENT: usize = 256;
 
 impl Signature {
+    /// `source` is the type of the first argument, or of what it compares.
     #[inline]
-    fn digest(self) -> u64 {
-        let kinds = (self.op as u64) << 8 | self.cond.map_or(0, |cond| cond as u64);
-        u64::from(self.ty.code() ^ self.narrow.code() << 8) << 32 ^ u64::from(self.source.code()) << 16 ^ kinds
+    fn new(operation: &Operation, cond: Option<Cond>, source: Ty) -> Signature {
+        let kinds = (operation.op as u64 + 1) << 8 | cond.map_or(0, |cond| cond as u64 + 1);
+        let types = u64::from(operation.narrow.code()) << 32 | u64::from(operation.ty.code());
+        Signature(types, kinds << 32 | u64::from(source.code()))
     }
 
     /// In `Legality::recent`.
     #[inline]
     fn place(self) -> usize {
-        (self.digest().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT.ilog2())) as usize
+        ((self.0.rotate_left(16) ^ self.1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT.ilog2())) as usize
     }
 }
 
-impl std::hash::Hash for Signature {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        hasher.write_u64(self.digest());
+struct Recent([Signature; RECENT]);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Recent([Signature::default(); RECENT])
     }
 }
 
@@ -52,7 +49,10 @@ pub(in crate::select) struct Legality {
     pub shortlists: Shortlists,
     always_selectable: FxHashMap<Signature, bool>,
     /// Some of those that are, where they are quicker to find.
-    recent: [Option<Signature>; RECENT],
+    recent: Recent,
+    /// The classes of the integers of up to eight whole bytes, by their size.
+    int_classes: [Option<ClassId>; 9],
+    pub plans: Plans,
     bindings: Bindings,
 }
 
@@ -67,22 +67,29 @@ impl Legality {
         let types: Vec<_> = types.into_iter().filter_map(|ty| Some((ty, target.class_for(ty, features)?))).collect();
         let ints: Vec<Ty> = types.iter().map(|&(ty, _)| ty).filter(|ty| ty.is_scalar_int()).collect();
         let widest_int = ints.last().copied().unwrap_or(target.pointer);
-        *self = Legality { features: Some(features), types, ints, widest_int, ..Legality::default() };
+        let int_classes = std::array::from_fn(|bytes| search(&types, Ty::int(8 * bytes as u32)));
+        let (features, shortlists) = (Some(features), Shortlists::new(target));
+        *self = Legality { features, types, ints, widest_int, int_classes, shortlists, ..Legality::default() };
     }
 
+    #[inline]
     pub fn features(&self) -> Features {
         self.features.unwrap_or_default()
     }
 
     #[inline]
     pub fn class(&self, ty: Ty) -> Option<ClassId> {
-        self.types.iter().find(|&&(legal, _)| legal == ty).map(|&(_, class)| class)
+        self.int_classes.get(ty.code().rotate_right(3) as usize).copied().unwrap_or_else(|| search(&self.types, ty))
     }
 
     /// A conversion within one class that changes no bit needs no rule.
     pub fn is_free(&self, op: Op, to: Ty, from: Ty) -> bool {
         op == Op::Bitcast && self.class(to).is_some() && self.class(to) == self.class(from)
     }
+}
+
+fn search(types: &[(Ty, ClassId)], ty: Ty) -> Option<ClassId> {
+    types.iter().find(|&&(legal, _)| legal == ty).map(|&(_, class)| class)
 }
 
 impl Builder<'_> {
@@ -96,14 +103,14 @@ impl Builder<'_> {
     pub(in crate::select) fn is_selectable(&mut self, operation: Operation) -> bool {
         let first = &self[operation.args[0]];
         let (cond, source) = (first.cond(), if first.op == Op::Compare { self[first.args[0]].ty } else { first.ty });
-        let signature = Signature { op: operation.op, cond, ty: operation.ty, narrow: operation.narrow, source };
-        self.legality.recent[signature.place()] == Some(signature) || self.find_out(signature, operation)
+        let signature = Signature::new(&operation, cond, source);
+        self.legality.recent.0[signature.place()] == signature || self.find_out(signature, operation)
     }
 
     #[inline(never)]
     fn find_out(&mut self, signature: Signature, operation: Operation) -> bool {
         if self.is_always_selectable(signature, operation) {
-            self.legality.recent[signature.place()] = Some(signature);
+            self.legality.recent.0[signature.place()] = signature;
             return true;
         }
         self.has_legal_types(&operation) && self.try_rules(operation)

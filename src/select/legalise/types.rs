@@ -23,6 +23,7 @@ pub(in crate::select) enum Form {
 }
 
 impl Builder<'_> {
+    #[inline]
     pub(in crate::select) fn form(&self, ty: Ty) -> Form {
         match ty.bits() {
             _ if self.is_legal(ty) => Form::Legal,

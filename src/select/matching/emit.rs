@@ -43,15 +43,18 @@ impl Walk<'_> {
     #[inline(never)]
     fn emit_match(&mut self, found: Match, mark: Mark, value: Value, result: Reg) -> Result<()> {
         self.resolve(found)?;
-        let (mut slots, mut made) = ([None; MAX_SLOTS], Made::new());
-        self.fill_slots(found, &mut slots, &mut made);
-        self.cook_root(found.rule, &mut slots, result, &mut made);
+        let mut made = Made::new();
+        self.cook_composites(found, &mut made);
+        match &self.legality.shortlists.program(self.target, found.rule).casting {
+            Some(casting) if casting.serves(self.target, result) => self.run_casting(casting, found, result, &mut made),
+            _ => self.cook_root(found, result, &mut made),
+        }
         self.finish(&made, mark);
         self.conclude(found.rule, value, &made);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn conclude(&mut self, rule: RuleId, value: Value, made: &[Inst]) {
         self.env.log.record(|trail| trail.rules.extend(made.iter().map(|&inst| (inst, rule))));
         if let Detail::Transfer(at) = self.graph[value].detail {
@@ -99,22 +102,37 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Runs the recipes of a resolved rule's composite operands, and fills the rule's own slots.
+    /// Runs the recipes of a resolved rule's composite operands.
     #[inline]
-    fn fill_slots(&mut self, found: Match, slots: &mut Slots, made: &mut Made) {
-        for (at, slot) in (found.start as usize..).zip(&mut slots[..found.slots.into()]) {
+    fn cook_composites(&mut self, found: Match, made: &mut Made) {
+        for at in (found.start as usize..).take(found.slots.into()) {
             if let Binding::Nested(nested) = self.buffers.bindings.slots[at] {
                 self.cook_composite(nested, at, made);
             }
-            *slot = Some(self.buffers.bindings.operand(at));
         }
+    }
+
+    #[inline]
+    fn fill_slots(&self, found: Match, slots: &mut Slots) {
+        let own = (found.start as usize..).zip(&mut slots[..found.slots.into()]);
+        own.for_each(|(at, slot)| *slot = Some(self.buffers.bindings.operand(at)));
     }
 
     /// Binds the fields of a composite operand, from slot `first` on, by a resolved rule of it.
     #[inline(never)]
     fn cook_composite(&mut self, found: Match, first: usize, made: &mut Made) {
-        let (recipe, mut slots) = (&self.target[found.rule].recipe, [None; MAX_SLOTS]);
-        self.fill_slots(found, &mut slots, made);
+        let (recipe, program) =
+            (&self.target[found.rule].recipe, self.legality.shortlists.program(self.target, found.rule));
+        self.cook_composites(found, made);
+        if let Some(casting) = program.casting.as_ref().filter(|casting| casting.gives_fields()) {
+            self.run_casting(casting, found, Reg::NONE, made);
+            for (at, &source) in (first..).zip(&recipe.results) {
+                self.buffers.bindings.slots[at] = Binding::Operand(self.input(found, source));
+            }
+            return;
+        }
+        let mut slots = [None; MAX_SLOTS];
+        self.fill_slots(found, &mut slots);
         let mut cook = Cook::new(self.function, self.target, self.at, self.origin, made);
         recipe.steps.iter().for_each(|step| cook.step(step, &mut slots));
         for (field, &source) in self.buffers.bindings.slots[first..].iter_mut().zip(&recipe.results) {
@@ -122,8 +140,10 @@ impl Walk<'_> {
         }
     }
 
-    fn cook_root(&mut self, rule: RuleId, slots: &mut Slots, result: Reg, made: &mut Made) {
-        let (target, recipe) = (self.target, &self.target[rule].recipe);
+    #[inline(never)]
+    fn cook_root(&mut self, found: Match, result: Reg, made: &mut Made) {
+        let (target, recipe, slots) = (self.target, &self.target[found.rule].recipe, &mut [None; MAX_SLOTS]);
+        self.fill_slots(found, slots);
         let output = recipe.results.first().copied().filter(|_| result != Reg::NONE);
         // The last step can write the result's register itself, unless that is a physical one that it cannot name.
         let is_direct = match (output, recipe.steps.last()) {
@@ -160,22 +180,27 @@ impl Walk<'_> {
     }
 
     /// Adds the mask and the registers of arguments and results to the call or return among `made`.
+    #[inline(never)]
     fn add_transfer(&mut self, index: usize, made: &[Inst]) {
         let (transfer, registers) = (self.graph.transfers[index], &self.graph.registers);
-        let is_transfer = |&&inst: &&Inst| self.target[self.function[inst].opcode].is(Traits::CALL | Traits::RETURN);
+        let is_transfer = |&&inst: &&Inst| self.target.is(self.function[inst].opcode, Traits::CALL | Traits::RETURN);
         let Some(&inst) = made.iter().rfind(is_transfer) else { return };
         let explicit = self.target[self.function[inst].opcode].operands.len();
         let operands = &mut self.buffers.operands;
         operands.clear();
-        operands.extend_from_slice(self.function.operands(inst));
-        operands.splice(explicit..explicit, transfer.preserves.map(Operand::Mask));
+        let (declared, implicit) = self.function.operands(inst).split_at(explicit);
+        declared.iter().for_each(|&operand| operands.push(operand));
+        transfer.preserves.into_iter().for_each(|mask| operands.push(Operand::Mask(mask)));
+        implicit.iter().for_each(|&operand| operands.push(operand));
         operands.extend(registers[transfer.reads.range()].iter().map(|&register| Operand::implicit_read(register)));
         // What the rule itself puts in registers is for the callee too.
         let written = made.iter().take_while(|&&other| other != inst).flat_map(|&other| self.function.registers(other));
         let is_new =
             |operand: &crate::mir::RegOperand| !self.function.registers(inst).any(|own| own.reg == operand.reg);
         let extra = written.filter(|operand| operand.is_def() && !operand.is_implicit()).filter(is_new);
-        operands.extend(extra.filter_map(|operand| operand.reg.phys()).map(Operand::implicit_read));
+        extra
+            .filter_map(|operand| operand.reg.phys())
+            .for_each(|register| operands.push(Operand::implicit_read(register)));
         operands.extend(registers[transfer.writes.range()].iter().map(|&register| Operand::implicit_def(register)));
         self.function.set_operands(inst, operands);
     }
@@ -183,9 +208,9 @@ impl Walk<'_> {
 
 /// Gives an instruction the memory operands of the accesses that its rule covers. A load that the pattern did not ask
 /// for fetches a symbol's address.
-#[inline]
+#[inline(always)]
 pub(super) fn annotate(function: &mut Function, target: &Description, graph: &Graph, inst: Inst, covered: &[Value]) {
-    let traits = target[function[inst].opcode].traits;
+    let traits = target.brief(function[inst].opcode).traits;
     // A fence orders accesses, but makes none.
     let is_fence = || traits.contains(Traits::ORDERED) && function.registers(inst).next().is_none();
     if !traits.intersects(Traits::LOADS | Traits::STORES) || is_fence() {

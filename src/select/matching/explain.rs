@@ -75,7 +75,8 @@ impl Walk<'_> {
             if matcher.match_root(rule, value).is_some() {
                 return note!(self.env, "  won     {}", self.target.cite(rule));
             }
-            note!(self.env, "  failed  {}\n            {}", self.target.cite(rule), self.reason(matcher.mismatch));
+            let reason = matcher.mismatch.map(|mismatch| self.reason(mismatch)).unwrap_or_default();
+            note!(self.env, "  failed  {}\n            {reason}", self.target.cite(rule));
         }
     }
 

@@ -8,7 +8,7 @@ use super::program::{Name, Program, Test, Want};
 use super::shortlist::Shortlists;
 use super::usage::Usage;
 use crate::description::{
-    CompositeId, Cond, Description, Features, Immediate, Kind, Op, Question, RuleId, Scope, Slot, Ty,
+    CompositeId, Cond, Description, Features, Immediate, Kind, Op, Question, RuleId, Scope, Slot,
 };
 use crate::mir::{Env, Operand, Symbol};
 use crate::select::builder::low_bits;
@@ -37,7 +37,6 @@ pub(in crate::select) struct Bindings {
     pub(super) slots: Vec<Binding>,
     /// The loads and stores that the patterns cover.
     pub(super) accesses: Vec<Value>,
-    visits: Vec<Visit>,
 }
 
 /// The heights of `Bindings::slots` and `Bindings::accesses`.
@@ -70,19 +69,6 @@ impl Bindings {
     }
 }
 
-/// A node whose operator has matched.
-#[derive(Clone, Copy)]
-struct Visit {
-    node: Value,
-    args: [Value; 3],
-    path: Path,
-    is_swapped: bool,
-    /// The tests of its arguments.
-    first: u16,
-    end: u16,
-    mark: Mark,
-}
-
 /// What lies between the root and a node.
 #[derive(Clone, Copy)]
 struct Path {
@@ -108,8 +94,8 @@ pub(in crate::select) struct Matcher<'a> {
     first_access: usize,
     shortlists: &'a Shortlists,
     bindings: &'a mut Bindings,
-    /// Why the last match failed.
-    pub(super) mismatch: Mismatch,
+    /// The first reason that `match_root` met for failing.
+    pub(super) mismatch: Option<Mismatch>,
 }
 
 /// Whether a symbol's address is known without the dynamic linker's help.
@@ -148,7 +134,7 @@ impl<'a> Matcher<'a> {
             root: Value::NONE,
             first_access: bindings.accesses.len(),
             bindings,
-            mismatch: Mismatch::Features,
+            mismatch: Some(Mismatch::Features),
         }
     }
 
@@ -167,6 +153,7 @@ impl<'a> Matcher<'a> {
         self.first_match(root, composite, Path::ROOT)
     }
 
+    #[inline(never)]
     fn first_match(&mut self, value: Value, composite: Option<CompositeId>, path: Path) -> Option<Match> {
         let candidates = self.shortlists.find(self.target, self.features, self.graph, value, composite);
         candidates.iter().find_map(|candidate| self.match_rule(&candidate.program, value, path))
@@ -180,156 +167,101 @@ impl<'a> Matcher<'a> {
 
     /// Tries one rule, shortlisted or not.
     pub(super) fn match_root(&mut self, rule: RuleId, root: Value) -> Option<Match> {
-        self.mismatch = Mismatch::Features;
-        self.target[rule].recipe.requires.is_met(self.features).then_some(())?;
-        self.match_program(&Program::new(self.target, rule), root)
+        self.mismatch = None;
+        (self.target[rule].recipe.requires.is_met(self.features) || self.fail(Mismatch::Features)).then_some(())?;
+        self.match_program(self.shortlists.program(self.target, rule), root)
+    }
+
+    #[inline]
+    fn fail(&mut self, reason: Mismatch) -> bool {
+        self.mismatch.get_or_insert(reason);
+        false
     }
 
     #[inline]
     fn match_rule(&mut self, program: &Program, value: Value, path: Path) -> Option<Match> {
         let mark = self.bindings.mark();
         let start = mark.slots as usize;
-        self.bindings.slots.resize(start + program.slots, Binding::Operand(Operand::NO_REG));
-        let mut outcome = match program.flat {
-            Some(op) if op == self.graph[value].op => self.run_flat(&program.tests, start, value, path),
-            _ => self.run(&program.tests, start, value, path),
-        };
-        if let (Ok(()), Some(guard)) = (outcome, program.guard)
-            && self.target.evaluate(guard, &Guard(self, start)).is_none_or(|truth| truth == 0)
-        {
-            outcome = Err(Mismatch::Guard);
-        }
-        if let Err(mismatch) = outcome {
-            self.mismatch = mismatch;
+        self.bindings.slots.resize(start + program.slots, Binding::Value(Value::NONE));
+        let is_match = self.test(&program.tests, 0, value, path, start)
+            && program.guard.is_none_or(|guard| {
+                self.target.evaluate(guard, &Guard(self, start)).is_some_and(|truth| truth != 0)
+                    || self.fail(Mismatch::Guard)
+            });
+        if !is_match {
             self.bindings.go_back(mark);
-            return None;
         }
-        Some(Match { rule: program.rule, start: mark.slots, slots: program.slots as u8 })
+        is_match.then_some(Match { rule: program.rule, start: mark.slots, slots: program.slots as u8 })
     }
 
-    /// Most patterns are one operator over different variables, and need no record of where the match has been.
-    #[inline]
-    fn run_flat(&mut self, tests: &[Test], start: usize, value: Value, path: Path) -> Result<(), Mismatch> {
-        let node = &self.graph[value];
-        self.check_type(&tests[0], value)?;
-        if !matches!(tests[0].want, Want::Operator { narrow, .. } if narrow == node.narrow) {
-            return Err(Mismatch::Shape(value));
+    /// Runs `tests[at]` and those under it. The rule's slots begin at `start`.
+    #[inline(always)]
+    fn test(&mut self, tests: &[Test], at: usize, value: Value, path: Path, start: usize) -> bool {
+        let test = &tests[at];
+        if !test.admits_type(self.graph[value].ty) {
+            return self.fail(Mismatch::Type(value, test.ty));
         }
-        let inner = self.fold(value, path).ok_or(Mismatch::Unfoldable(value))?;
-        let mark = self.bindings.mark();
-        if let Detail::Memory(_) = node.detail {
-            self.bindings.accesses.push(value);
-        }
-        for (test, argument) in tests[1..].iter().zip(node.args) {
-            let Want::Variable(name, kind) = test.want else { unreachable!("a flat pattern has only variables") };
-            match self.check_type(test, argument).and_then(|()| self.binding(kind, argument, inner)) {
-                Ok(binding) => self.bindings.slots[start + usize::from(name.slot)] = binding,
-                Err(mismatch) if !node.op.is_commutative() => return Err(mismatch),
-                Err(_) => {
-                    self.bindings.go_back(mark);
-                    return self.run(tests, start, value, path);
+        match test.want {
+            Want::Operator { op, narrow } => {
+                let value = self.fetched(value, op);
+                match (op, narrow) == (self.graph[value].op, self.graph[value].narrow) {
+                    true => self.operator(tests, at, value, path, start),
+                    false => self.fail(Mismatch::Shape(value)),
                 }
             }
+            Want::Variable(name, kind) => match self.binding(kind, value, path) {
+                Ok(binding) => self.bind(start, name, binding),
+                Err(reason) => self.fail(reason),
+            },
+            Want::Constant(number) => self.graph.number(value) == Some(number) || self.fail(Mismatch::Constant(value)),
+            Want::Nothing | Want::Cond(_) | Want::AnyCond(_) => self.fail(Mismatch::Shape(value)),
         }
-        Ok(())
     }
 
-    /// The rule's slots begin at `start`. The error is the first reason met.
+    /// A constant that no rule can make stands for its load, where a pattern wants one.
+    #[inline]
+    fn fetched(&self, value: Value, wanted: Op) -> Value {
+        let node = &self.graph[value];
+        if (wanted, node.op) == (Op::Load, Op::Const) && node.args[0] != Value::NONE { node.args[0] } else { value }
+    }
+
+    /// Goes on from an operator that has matched to its arguments: in order, and then exchanged if it allows that.
     #[inline(never)]
-    fn run(&mut self, tests: &[Test], start: usize, value: Value, path: Path) -> Result<(), Mismatch> {
-        let (base, mark, args) = (self.bindings.visits.len(), self.bindings.mark(), [value; 3]);
-        self.bindings.visits.push(Visit { node: Value::NONE, args, path, is_swapped: true, first: 0, end: 0, mark });
-        let (mut at, mut first_reason) = (0, None);
-        while let Some(test) = tests.get(at) {
-            at += 1;
-            if let Err(mismatch) = self.test(test, at as u16, start, base) {
-                let reason = *first_reason.get_or_insert(mismatch);
-                at = self.swap_sides(at as u16 - 1, base).ok_or(reason)?;
-            }
-        }
-        self.bindings.visits.truncate(base);
-        Ok(())
-    }
-
-    #[inline]
-    fn check_type(&self, test: &Test, value: Value) -> Result<(), Mismatch> {
-        if test.admits_type(self.graph[value].ty) { Ok(()) } else { Err(Mismatch::Type(value, test.ty)) }
-    }
-
-    /// Exchanges the arguments of the innermost operator around a failed test that allows it, and has not had them
-    /// exchanged yet. Returns the test to go on from.
-    fn swap_sides(&mut self, failed: u16, base: usize) -> Option<usize> {
-        while self.bindings.visits.len() > base {
-            let visit = self.bindings.visits.last_mut()?;
-            let node = &self.graph[visit.node];
-            let may_swap = || node.op.is_commutative() || node.cond().and_then(Cond::swapped).is_some();
-            if failed < visit.end && !visit.is_swapped && may_swap() {
-                visit.args.swap(0, 1);
-                visit.is_swapped = true;
-                let (mark, first) = (visit.mark, visit.first);
-                self.bindings.go_back(mark);
-                return Some(first.into());
-            }
-            self.bindings.visits.pop();
-        }
-        None
-    }
-
-    #[inline]
-    fn test(&mut self, test: &Test, next: u16, start: usize, base: usize) -> Result<(), Mismatch> {
-        let parent = &self.bindings.visits[base + usize::from(test.parent)];
-        let (value, path) = (parent.args[usize::from(test.argument)], parent.path);
-        self.check_type(test, value)?;
-        let cond = || {
-            let cond = self.graph[parent.node].cond();
-            let seen = if parent.is_swapped { cond.and_then(Cond::swapped) } else { cond };
-            seen.map(|cond| cond as i64).ok_or(Mismatch::Shape(parent.node))
-        };
-        match test.want {
-            Want::Operator { op, narrow, end } => self.visit(value, path, (op, narrow), next..end),
-            Want::Variable(name, kind) => {
-                let binding = self.binding(kind, value, path)?;
-                self.bind(start, name, binding)
-            }
-            Want::Constant(number) if self.graph.number(value) == Some(number) => Ok(()),
-            Want::Constant(_) => Err(Mismatch::Constant(value)),
-            Want::AnyCond(name) => {
-                let binding = Binding::Operand(Operand::Imm(cond()?));
-                self.bind(start, name, binding)
-            }
-            Want::Cond(wanted) if cond()? == wanted => Ok(()),
-            Want::Cond(_) => Err(Mismatch::Shape(parent.node)),
-            Want::Nothing => Err(Mismatch::Shape(value)),
-        }
-    }
-
-    #[inline]
-    fn visit(
-        &mut self,
-        mut value: Value,
-        path: Path,
-        (op, narrow): (Op, Ty),
-        tests: std::ops::Range<u16>,
-    ) -> Result<(), Mismatch> {
-        let mut node = &self.graph[value];
-        if (op, node.op) == (Op::Load, Op::Const) && node.args[0] != Value::NONE {
-            value = node.args[0];
-            node = &self.graph[value];
-        }
-        if (op, narrow) != (node.op, node.narrow) {
-            return Err(Mismatch::Shape(value));
-        }
-        let path = self.fold(value, path).ok_or(Mismatch::Unfoldable(value))?;
+    fn operator(&mut self, tests: &[Test], at: usize, value: Value, path: Path, start: usize) -> bool {
+        let node = &self.graph[value];
+        let Some(path) = self.fold(value, path) else { return self.fail(Mismatch::Unfoldable(value)) };
         if let Detail::Memory(_) = node.detail {
             self.bindings.accesses.push(value);
         }
-        let (mark, first, end) = (self.bindings.mark(), tests.start, tests.end);
-        self.bindings.visits.push(Visit { node: value, args: node.args, path, is_swapped: false, first, end, mark });
-        Ok(())
+        let (mark, end, mut args, mut cond) =
+            (self.bindings.mark(), usize::from(tests[at].end), node.args, node.cond());
+        let (mut next, mut is_swapped) = (at + 1, false);
+        while next < end {
+            let test = &tests[next];
+            let passes = match (test.want, cond) {
+                (Want::AnyCond(name), Some(cond)) => {
+                    self.bind(start, name, Binding::Operand(Operand::Imm(cond as i64)))
+                }
+                (Want::Cond(wanted), Some(cond)) if cond as i64 == wanted => true,
+                (Want::AnyCond(_) | Want::Cond(_), _) => self.fail(Mismatch::Shape(value)),
+                _ => self.test(tests, next, args[usize::from(test.argument)], path, start),
+            };
+            next = test.end.into();
+            if !passes {
+                cond = cond.and_then(Cond::swapped);
+                if is_swapped || !node.op.is_commutative() && cond.is_none() {
+                    return false;
+                }
+                args.swap(0, 1);
+                self.bindings.go_back(mark);
+                (next, is_swapped) = (at + 1, true);
+            }
+        }
+        true
     }
 
     /// The path on to a node's arguments, if the node may be covered by the root's rule.
-    #[inline]
+    #[inline(always)]
     fn fold(&self, value: Value, path: Path) -> Option<Path> {
         if path.is_root {
             return Some(Path { is_root: false, ..path });
@@ -362,7 +294,9 @@ impl<'a> Matcher<'a> {
                 number.map(|number| Binding::Operand(Operand::Imm(number))).ok_or(Mismatch::Constant(value))
             }
             Kind::Composite(composite) if self.target[composite].address.is_none() => {
+                let reason = self.mismatch;
                 let nested = self.first_match(value, Some(composite), path);
+                self.mismatch = reason;
                 nested.map(Binding::Nested).ok_or(Mismatch::Composite(value, composite))
             }
             Kind::Symbol if node.op != Op::Symbol => Err(Mismatch::Shape(value)),
@@ -373,14 +307,14 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    #[inline]
-    fn bind(&mut self, start: usize, name: Name, binding: Binding) -> Result<(), Mismatch> {
+    #[inline(always)]
+    fn bind(&mut self, start: usize, name: Name, binding: Binding) -> bool {
         let place = &mut self.bindings.slots[start + usize::from(name.slot)];
-        if name.is_repeat && *place != binding {
-            return Err(Mismatch::Repeat);
+        if name.is_repeat {
+            return *place == binding || self.fail(Mismatch::Repeat);
         }
         *place = binding;
-        Ok(())
+        true
     }
 }
 

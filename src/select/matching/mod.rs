@@ -9,6 +9,7 @@ mod direct;
 mod emit;
 mod explain;
 mod matcher;
+mod mould;
 mod program;
 mod shortlist;
 mod usage;
@@ -65,10 +66,14 @@ pub(super) fn cover(
 /// Branches on constants and tail calls can leave blocks that nothing reaches. One whose address is taken stays, empty.
 fn drop_unreachable_blocks(function: &mut Function, reachable: &mut BitSet<Block>) {
     reachable.clear();
-    let mut pending = vec![function.entry()];
+    let mut pending = Vec::with_capacity(function.layout.len());
+    pending.push(function.entry());
     reachable.insert(function.entry());
     while let Some(block) = pending.pop() {
-        pending.extend(function.successors(block).filter(|&next| reachable.insert(next)));
+        function.successors(block).filter(|&next| reachable.insert(next)).for_each(|next| pending.push(next));
+    }
+    if reachable.len() == function.blocks.len() {
+        return;
     }
     let Function { layout, blocks, jump_tables, handlers, .. } = function;
     handlers.clauses.retain(|&pad, _| reachable.contains(pad));
@@ -152,6 +157,7 @@ impl Walk<'_> {
         self.buffers.operands = operands;
     }
 
+    #[inline]
     fn new_register(&mut self, value: Value) -> VReg {
         self.function.new_vreg(self.legality.class(self.graph[value].ty).expect("the builder leaves only legal types"))
     }
@@ -184,6 +190,7 @@ impl Walk<'_> {
     }
 
     /// The operand that a symbol, a stack slot or a block is by itself.
+    #[inline(always)]
     fn leaf(&mut self, value: Value) -> Option<Operand> {
         Some(match self.graph[value].detail {
             Detail::Symbol(symbol, offset) => Operand::symbol(symbol, offset),
@@ -245,6 +252,7 @@ impl Walk<'_> {
         Ok(())
     }
 
+    #[inline]
     fn emit(&mut self, opcode: Opcode, operands: &[Operand]) {
         self.function.insert(self.at, opcode, operands, self.origin);
     }

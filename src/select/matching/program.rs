@@ -1,5 +1,6 @@
 //! A rule's pattern as a flat list of tests, in the order in which the matcher meets the pattern's nodes.
 
+use super::mould::Casting;
 use crate::description::{Description, ExprId, ExprKind, Kind, Op, RuleId, Slot, Ty};
 
 pub(super) struct Program {
@@ -10,13 +11,14 @@ pub(super) struct Program {
     pub tests: Vec<Test>,
     /// The pattern's only operator, if its arguments are all different variables.
     pub flat: Option<Op>,
+    pub casting: Option<Casting>,
 }
 
-/// A test of one argument of an operator that has matched already.
+/// A test of one argument of an operator that has matched already. That operator's test comes before it.
 pub(super) struct Test {
-    /// Counts the tests that want an operator, from 1. Number 0 has the root as its only argument.
-    pub parent: u16,
     pub argument: u8,
+    /// The first test that is not of this argument or of what lies under it.
+    pub end: u16,
     /// `Ty::VOID` takes any type.
     pub ty: Ty,
     pub want: Want,
@@ -32,11 +34,9 @@ impl Test {
 #[derive(Clone, Copy)]
 pub(super) enum Want {
     Constant(i64),
-    /// `end` is the first test that is not of the operator's arguments.
     Operator {
         op: Op,
         narrow: Ty,
-        end: u16,
     },
     Variable(Name, Kind),
     /// The parent's condition, in place of an argument.
@@ -56,7 +56,6 @@ pub(super) struct Name {
 struct Flattener<'a> {
     target: &'a Description,
     program: Program,
-    operators: u16,
     /// One bit for each slot.
     bound: u32,
 }
@@ -68,9 +67,10 @@ impl Program {
             usize::from(last.slot)
                 + if let Kind::Composite(composite) = last.kind { target[composite].fields.len().max(1) } else { 1 }
         });
-        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests: Vec::with_capacity(4), flat: None };
-        let mut flattener = Flattener { target, program, operators: 0, bound: 0 };
-        flattener.add(rule.pattern, 0, 0);
+        let (tests, casting) = (Vec::with_capacity(4), Casting::new(target, &rule.recipe, slots));
+        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests, flat: None, casting };
+        let mut flattener = Flattener { target, program, bound: 0 };
+        flattener.add(rule.pattern, 0);
         let Flattener { mut program, .. } = flattener;
         if let [Test { want: Want::Operator { op, .. }, .. }, arguments @ ..] = &program.tests[..]
             && arguments.iter().all(|test| matches!(test.want, Want::Variable(name, _) if !name.is_repeat))
@@ -82,7 +82,7 @@ impl Program {
 }
 
 impl Flattener<'_> {
-    fn add(&mut self, pattern: ExprId, parent: u16, argument: u8) {
+    fn add(&mut self, pattern: ExprId, argument: u8) {
         let (target, at) = (self.target, self.program.tests.len());
         let expr = &target.exprs.nodes[pattern];
         let want = match expr.kind {
@@ -90,27 +90,26 @@ impl Flattener<'_> {
             ExprKind::Var(slot) => Want::Variable(self.name(slot), target[self.program.rule].variable(slot).kind),
             _ => Want::Nothing,
         };
-        self.program.tests.push(Test { parent, argument, ty: expr.ty, want });
+        self.program.tests.push(Test { argument, end: at as u16 + 1, ty: expr.ty, want });
         if let ExprKind::Op(op) = expr.kind {
             self.add_arguments(op, target.exprs.arguments(pattern));
-            let end = self.program.tests.len() as u16;
-            self.program.tests[at].want = Want::Operator { op, narrow: expr.narrow, end };
+            self.program.tests[at].end = self.program.tests.len() as u16;
+            self.program.tests[at].want = Want::Operator { op, narrow: expr.narrow };
         }
     }
 
     fn add_arguments(&mut self, op: Op, mut patterns: &[ExprId]) {
-        self.operators += 1;
-        let parent = self.operators;
         if let (Op::Compare, [cond, sides @ ..]) = (op, patterns) {
             let want = match self.target.exprs.nodes[*cond].kind {
                 ExprKind::Var(slot) => Want::AnyCond(self.name(slot)),
                 ExprKind::Const(cond) => Want::Cond(cond),
                 _ => Want::Nothing,
             };
-            self.program.tests.push(Test { parent, argument: 0, ty: Ty::VOID, want });
+            let end = self.program.tests.len() as u16 + 1;
+            self.program.tests.push(Test { argument: 0, end, ty: Ty::VOID, want });
             patterns = sides;
         }
-        (0..3).zip(patterns).for_each(|(argument, &pattern)| self.add(pattern, parent, argument));
+        (0..3).zip(patterns).for_each(|(argument, &pattern)| self.add(pattern, argument));
     }
 
     fn name(&mut self, slot: Slot) -> Name {

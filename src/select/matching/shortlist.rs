@@ -7,8 +7,9 @@ use super::direct::Direct;
 use super::program::Program;
 use crate::description::{CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
 use crate::select::graph::{Detail, Graph, Node, Value};
+use crate::support::IndexVec;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
@@ -16,11 +17,12 @@ use std::rc::Rc;
 #[derive(Default)]
 pub(in crate::select) struct Shortlists {
     by_shape: RefCell<FxHashMap<Key, Rc<[Candidate]>>>,
+    programs: IndexVec<RuleId, OnceCell<Rc<Program>>>,
 }
 
 pub(super) struct Candidate {
-    pub program: Program,
-    pub direct: Option<Direct>,
+    pub program: Rc<Program>,
+    pub direct: Option<Box<Direct>>,
 }
 
 /// The outlines of a shape, and the node's narrow type with the composite.
@@ -110,6 +112,15 @@ pub(super) fn all_rules<'t>(
 }
 
 impl Shortlists {
+    pub fn new(target: &Description) -> Shortlists {
+        Shortlists { programs: IndexVec::filled(target.rules.len(), OnceCell::new()), ..Shortlists::default() }
+    }
+
+    #[inline]
+    pub(super) fn program(&self, target: &Description, rule: RuleId) -> &Rc<Program> {
+        self.programs[rule].get_or_init(|| Program::new(target, rule).into())
+    }
+
     /// The rules that might match, in the order to try them.
     #[inline]
     pub(super) fn find(
@@ -128,26 +139,38 @@ impl Shortlists {
         if let Some(known) = self.by_shape.borrow().get(&key) {
             return known.clone();
         }
-        let list = sift(target, features, all_rules(target, graph, value, composite), graph, node);
+        let list = self.sift(target, features, all_rules(target, graph, value, composite), graph, node);
         self.by_shape.borrow_mut().insert(key, list.clone());
         list
     }
-}
 
-#[cold]
-fn sift(target: &Description, features: Features, rules: &[RuleId], graph: &Graph, node: &Node) -> Rc<[Candidate]> {
-    let (root, arguments) = (Outline::of(node), node.args.map(|argument| Outline::of(&graph[argument])));
-    let is_possible = |&&id: &&RuleId| {
-        let (rule, pattern) = (&target[id], &target.exprs.nodes[target[id].pattern]);
-        rule.recipe.requires.is_met(features)
-            && (pattern.kind != ExprKind::Op(node.op) || pattern.narrow == node.narrow)
-            && may_match(target, rule, root, arguments)
-    };
-    let candidate = |&id: &RuleId| {
-        let program = Program::new(target, id);
-        Candidate { direct: Direct::new(target, &program, root, arguments), program }
-    };
-    rules.iter().filter(is_possible).map(candidate).collect()
+    #[cold]
+    fn sift(
+        &self,
+        target: &Description,
+        features: Features,
+        rules: &[RuleId],
+        graph: &Graph,
+        node: &Node,
+    ) -> Rc<[Candidate]> {
+        let (root, arguments) = (Outline::of(node), node.args.map(|argument| Outline::of(&graph[argument])));
+        let is_sketched = |&&id: &&RuleId| {
+            let ([first, second], [a, b, _]) = (target.sketches[id], arguments);
+            let in_order = |a: Outline, b: Outline| first.admits(a.op, a.ty) && second.admits(b.op, b.ty);
+            node.op == Op::Const || in_order(a, b) || in_order(b, a)
+        };
+        let is_possible = |&&id: &&RuleId| {
+            let (rule, pattern) = (&target[id], &target.exprs.nodes[target[id].pattern]);
+            rule.recipe.requires.is_met(features)
+                && (pattern.kind != ExprKind::Op(node.op) || pattern.narrow == node.narrow)
+                && may_match(target, rule, root, arguments)
+        };
+        let candidate = |&id: &RuleId| {
+            let program = self.program(target, id).clone();
+            Candidate { direct: Direct::new(target, &program, root, arguments).map(Box::new), program }
+        };
+        rules.iter().filter(is_sketched).filter(is_possible).map(candidate).collect()
+    }
 }
 
 fn may_match(target: &Description, rule: &Rule, node: Outline, [a, b, c]: [Outline; 3]) -> bool {

@@ -162,6 +162,9 @@ impl Translator<'_> {
 
     fn element_address(&mut self, id: InstructionId, ty: Ty, offset: i64) -> Value {
         let base = self.value(self.body.operands(id)[0]);
+        if self.body.operands(id).len() == 1 && ty == self.builder.pointer {
+            return self.builder.displace(base, offset);
+        }
         let mut address = self.builder.convert(Op::Splat, ty, base);
         // On a symbol the offset is free; elsewhere it goes last, where an addressing mode can take it.
         let early_offset = if self.builder[address].op == Op::Symbol { offset.max(0) } else { 0 };
@@ -192,6 +195,7 @@ impl Translator<'_> {
         builder.grow_stack(bytes, alignment)
     }
 
+    #[inline]
     pub(super) fn location(&self, address: Value, access: ir::Access) -> Location {
         let mut location = self.builder.location(address, access.align.bytes().min(1 << 30) as u32);
         location.access.ordering = access.ordering;

@@ -410,7 +410,7 @@ fn faults(harness: &Harness, target: &Target) -> Vec<String> {
             let choose = |_| {
                 let operands = subject.operands(&description[opcode])?;
                 let function = subject.case(GlobalId(functions.len() as u32), opcode, &operands);
-                Some((emitter.function(&subject.expanded(function.clone())).ok()?, function))
+                Some((emitter.function(&subject.expanded(function.clone()), &mut Default::default()).ok()?, function))
             };
             let (piece, function) =
                 (0..TRIES).find_map(choose).unwrap_or_else(|| panic!("no operands suit {}", description[opcode].name));

@@ -1,0 +1,149 @@
+//! Remembers how instructions were encoded.
+//!
+//! A program repeats few instructions many times, but for the blocks and symbols that they name. So an instruction is
+//! checked, shortened and encoded once, and after that costs one look-up and a copy.
+
+use super::encode::{Encoder, Reference, Referent};
+use super::forms::Machine;
+use crate::description::{Features, FormKind, Opcode};
+use crate::mir::Operand;
+use crate::support::{IndexVec, Slice, index_type};
+use rustc_hash::FxHashMap;
+
+index_type!(pub(super) TemplateId);
+
+/// One for each worker.
+#[derive(Default)]
+pub(crate) struct Templates {
+    features: Features,
+    known: FxHashMap<u128, TemplateId>,
+    all: IndexVec<TemplateId, Template>,
+    bytes: Vec<u8>,
+    /// Each counts from the start of its template.
+    references: Vec<Reference>,
+}
+
+struct Template {
+    bytes: Slice,
+    references: Slice,
+    /// Only for a branch that has a `long` form.
+    growth: Option<Box<Growth>>,
+}
+
+struct Growth {
+    machine: Machine,
+    longer: Option<TemplateId>,
+}
+
+/// A template with the block or symbol that stands in for those that it was made with, if any does.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    pub template: TemplateId,
+    pub to: Option<Referent>,
+}
+
+/// All of an instruction that decides its encoding, sixteen bits for each part.
+pub(super) struct Key {
+    bits: u128,
+    pub to: Option<Referent>,
+}
+
+impl Key {
+    /// `None` if the instruction is unusual.
+    #[inline(always)]
+    pub fn new(opcode: Opcode, operands: &[Operand]) -> Option<Key> {
+        (operands.len() < 8).then_some(())?;
+        let (mut bits, mut to) = (0, None);
+        for operand in operands {
+            let part = match *operand {
+                Operand::Reg(register) => Some(register.reg.code()).filter(|&code| code < 0x4000)? as u16,
+                Operand::Imm(number @ -0x4000..0x4000) => 0x8000 | number as u16,
+                Operand::Block(block) if to.replace(Referent::Block(block)).is_none() => 0x4000,
+                Operand::Symbol { symbol, offset: 0, modifier } if to.replace(Referent::Symbol(symbol)).is_none() => {
+                    0x5000 | u16::from(modifier.0)
+                }
+                _ => return None,
+            };
+            bits = bits << 16 | u128::from(part);
+        }
+        Some(Key { bits: bits << 16 | u128::from(opcode.0), to })
+    }
+}
+
+impl Templates {
+    pub(super) fn prepare(&mut self, features: Features) {
+        if self.features != features {
+            *self = Templates { features, ..Templates::default() };
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&self, key: &Key) -> Option<Stamp> {
+        self.known.get(&key.bits).map(|&template| Stamp { template, to: key.to })
+    }
+
+    pub(super) fn remember(&mut self, key: &Key, template: TemplateId) {
+        self.known.insert(key.bits, template);
+    }
+
+    /// Encodes steps at the end of `scratch`, which is left as it was. One step that `may_grow` keeps its `long` form.
+    pub(super) fn make(
+        &mut self,
+        scratch: &mut Encoder,
+        steps: &[Machine],
+        may_grow: bool,
+    ) -> Result<TemplateId, String> {
+        let (start, first) = (scratch.bytes.len(), scratch.references.len());
+        steps.iter().try_for_each(|step| scratch.encode(step.opcode, &step.operands))?;
+        let from_start = |one: Reference| Reference { at: one.at - start as u32, ..one };
+        let references = Slice::append(&mut self.references, scratch.references.drain(first..).map(from_start));
+        let bytes = Slice::append(&mut self.bytes, scratch.bytes.drain(start..));
+        let growth = match steps {
+            [only] if may_grow && scratch.forms.find(FormKind::Long, only.opcode, &only.operands).is_some() => {
+                Some(Box::new(Growth { machine: only.clone(), longer: None }))
+            }
+            _ => None,
+        };
+        Ok(self.all.push(Template { bytes, references, growth }))
+    }
+
+    #[inline]
+    pub(super) fn can_grow(&self, id: TemplateId) -> bool {
+        self.all[id].growth.is_some()
+    }
+
+    /// Of a template that can grow.
+    pub(super) fn longer(&mut self, scratch: &mut Encoder, id: TemplateId) -> Result<TemplateId, String> {
+        let Some(growth) = &self.all[id].growth else { return Ok(id) };
+        if let Some(longer) = growth.longer {
+            return Ok(longer);
+        }
+        let steps = scratch.forms.steps(FormKind::Long, growth.machine.opcode, &growth.machine.operands);
+        let longer = self.make(scratch, &steps.ok_or("a `long` form needs a register")?, true)?;
+        self.all[id].growth.iter_mut().for_each(|growth| growth.longer = Some(longer));
+        Ok(longer)
+    }
+
+    #[inline]
+    pub(super) fn size(&self, id: TemplateId) -> u32 {
+        self.all[id].bytes.length
+    }
+
+    /// Its references, were it at `start`.
+    #[inline]
+    pub(super) fn references(&self, stamp: Stamp, start: u32) -> impl Iterator<Item = Reference> {
+        self.references[self.all[stamp.template].references.range()].iter().map(move |one| {
+            let is_named = matches!(one.to, Referent::Block(_) | Referent::Symbol(_));
+            Reference { at: start + one.at, to: stamp.to.filter(|_| is_named).unwrap_or(one.to), ..*one }
+        })
+    }
+
+    #[inline]
+    pub(super) fn press(&self, stamp: Stamp, out: &mut Encoder) {
+        let template = &self.all[stamp.template];
+        if template.references.length > 0 {
+            self.references(stamp, out.bytes.len() as u32).for_each(|one| out.references.push(one));
+        }
+        out.bytes.extend_from_slice(&self.bytes[template.bytes.range()]);
+    }
+}
