@@ -39,6 +39,10 @@ impl Corridors {
         corridors
     }
 
+    pub fn are_known(&self) -> bool {
+        !self.starts.is_empty()
+    }
+
     /// The start of the longest corridor that ends at `end` and holds none of the sorted blocks `avoided`.
     #[inline]
     pub fn leap(&self, end: Rank, avoided: &[Rank]) -> Option<Rank> {

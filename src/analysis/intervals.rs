@@ -151,13 +151,10 @@ impl LiveIntervals {
             writes += 1;
             fresh_values += u32::from(!entry.role.contains(Role::READS | Role::JOINS));
         }
-        let segments = if fresh_values > 1 && scope != Scope::Copied {
-            let (segments, pieces) = tracer.trace_pieces(uses, &mut self.segments);
-            self.disconnected.extend(pieces.map(|pieces| Disconnected { register, pieces }));
-            Some(segments)
-        } else {
-            tracer.trace_local(uses, &mut self.segments)
-        };
+        if fresh_values > 1 && scope != Scope::Copied {
+            self.disconnected.extend(tracer.find_pieces(uses).map(|pieces| Disconnected { register, pieces }));
+        }
+        let segments = tracer.trace_local(uses, &mut self.segments);
         self.intervals[register] =
             Interval { uses: slice, segments: segments.unwrap_or_default(), lanes: Slice::default(), writes };
         segments.is_some()

@@ -178,14 +178,12 @@ impl<'a> Tracer<'a> {
         Some(Slice::since(segments, start))
     }
 
-    /// Like `trace`, but also finds the thing's connected pieces. If there are several, returns the piece that each
-    /// use reads and the one that it writes, numbered from 0.
-    pub fn trace_pieces(&mut self, uses: &[Use], segments: &mut Vec<Segment>) -> (Slice, Option<Vec<[u32; 2]>>) {
-        let start = segments.len();
+    /// Finds a thing's connected pieces. If there are several, returns the piece that each use reads and the one that
+    /// it writes, numbered from 0.
+    pub fn find_pieces(&mut self, uses: &[Use]) -> Option<Vec<[u32; 2]>> {
         self.values.reset(2 * uses.len());
         self.find_blocks::<true>(uses, |_| false);
-        self.emit(uses, segments);
-        (Slice::since(segments, start), self.number_pieces(uses))
+        self.number_pieces(uses)
     }
 
     fn find_blocks<const CONNECT: bool>(&mut self, uses: &[Use], is_source: impl Fn(Rank) -> bool) {

@@ -9,6 +9,7 @@ mod live_ranges;
 mod live_units;
 mod loops;
 mod numbering;
+mod rank_set;
 mod sweep;
 #[cfg(test)]
 mod tests;

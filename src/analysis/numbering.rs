@@ -103,7 +103,7 @@ impl Numbering {
     pub fn new(function: &Function, target: &Description, cfg: &Cfg, mut visit: impl FnMut(Inst, Point)) -> Numbering {
         let mut numbering = Numbering::default();
         numbering.steps.reserve(function.inst_count() + 2 * function.layout.len());
-        numbering.extents = Vec::with_capacity(function.layout.len()).into();
+        numbering.extents.reserve(function.layout.len());
         numbering.predecessors.reserve(2 * function.layout.len());
         let mut ranks = IndexVec::<Block, Rank>::filled(function.blocks.len(), Rank(0));
         for &block in &function.layout {

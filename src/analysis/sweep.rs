@@ -4,9 +4,9 @@
 //! longest member. A block is visited again only when it gains a thing, which bounds the work by that of tracing each.
 
 use super::live_ranges::apply;
+use super::rank_set::RankSet;
 use super::{Numbering, Point, Rank, Segment, Use};
 use crate::support::{IndexVec, Slice};
-use std::collections::BinaryHeap;
 
 const BATCH: usize = u64::BITS as usize;
 const NONE: u32 = u32::MAX;
@@ -16,8 +16,6 @@ struct Mark {
     live_in: u64,
     live_out: u64,
     written: u64,
-    is_listed: bool,
-    is_queued: bool,
     /// The trace leapt from here to the start of a corridor.
     has_leapt: bool,
 }
@@ -35,17 +33,20 @@ pub(crate) struct Sweep<'a> {
     numbering: &'a Numbering,
     /// All clear between batches.
     marks: IndexVec<Rank, Mark>,
-    /// The blocks that have marks. Those where a thing is used come first.
-    blocks: Vec<Rank>,
-    queue: BinaryHeap<Rank>,
+    /// The blocks that have marks, and those of them that must be visited.
+    marked: RankSet,
+    queue: RankSet,
+    /// The blocks where a thing is used, in order.
+    used: Vec<Rank>,
     boundaries: Vec<Boundary>,
     firsts: [u32; BATCH],
 }
 
 impl<'a> Sweep<'a> {
     pub fn new(numbering: &'a Numbering) -> Self {
-        let (marks, blocks, boundaries) = (IndexVec::default(), Vec::new(), Vec::new());
-        Sweep { numbering, marks, blocks, queue: BinaryHeap::new(), boundaries, firsts: [NONE; BATCH] }
+        let (marks, used, boundaries) = (IndexVec::default(), Vec::new(), Vec::new());
+        let (marked, queue) = Default::default();
+        Sweep { numbering, marks, marked, queue, used, boundaries, firsts: [NONE; BATCH] }
     }
 
     /// Appends the segments of each thing, whose uses are a slice of `uses`, and tells `found` where they are.
@@ -58,7 +59,7 @@ impl<'a> Sweep<'a> {
     ) {
         if !things.is_empty() {
             self.marks.resize(self.numbering.extents.len(), Mark::default());
-            self.blocks.reserve(self.marks.len());
+            (self.marked, self.queue) = (RankSet::new(self.marks.len()), RankSet::new(self.marks.len()));
             self.boundaries.reserve(2 * BATCH);
         }
         for batch in things.chunks(BATCH) {
@@ -74,37 +75,26 @@ impl<'a> Sweep<'a> {
     fn mark_uses(&mut self, bit: u64, uses: &[Use]) {
         for entry in uses {
             let rank = self.numbering.rank(entry.point);
-            let mark = self.mark(rank);
+            self.queue.insert(rank);
+            let mark = &mut self.marks[rank];
             mark.live_in |= if entry.reads() { bit & !mark.written } else { 0 };
             mark.written |= if entry.writes() { bit } else { 0 };
         }
     }
 
-    #[inline]
-    fn mark(&mut self, rank: Rank) -> &mut Mark {
-        let mark = &mut self.marks[rank];
-        if !std::mem::replace(&mut mark.is_listed, true) {
-            self.blocks.push(rank);
-        }
-        mark
-    }
-
     /// Goes backward from the reads, the last block first.
     fn spread(&mut self) {
-        let (numbering, used) = (self.numbering, self.blocks.len());
-        self.blocks.sort_unstable();
-        self.blocks.iter().for_each(|&rank| self.marks[rank].is_queued = true);
-        let mut waiting = used;
-        // The blocks with uses are in order already, and stay out of the heap.
-        while let Some(rank) = match (self.blocks[..waiting].last(), self.queue.peek()) {
-            (Some(&next), top) if top.is_none_or(|&top| top < next) => {
-                waiting -= 1;
-                Some(next)
-            }
-            _ => self.queue.pop(),
-        } {
-            let (start, mark) = (numbering.corridors.leap(rank, &self.blocks[..used]), &mut self.marks[rank]);
-            (mark.is_queued, mark.has_leapt) = (false, start.is_some());
+        let numbering = self.numbering;
+        if numbering.corridors.are_known() {
+            self.used.clear();
+            self.used.extend(std::iter::from_fn(|| self.queue.pop_last()));
+            self.used.reverse();
+            self.used.iter().for_each(|&rank| self.queue.insert(rank));
+        }
+        while let Some(rank) = self.queue.pop_last() {
+            let (start, mark) = (numbering.corridors.leap(rank, &self.used), &mut self.marks[rank]);
+            self.marked.insert(rank);
+            mark.has_leapt = start.is_some();
             let live = mark.live_in;
             if live != 0 {
                 let sources = if start.is_some() { start.as_slice() } else { numbering.predecessors(rank) };
@@ -115,22 +105,22 @@ impl<'a> Sweep<'a> {
 
     #[inline]
     fn flow_out_of(&mut self, rank: Rank, live: u64) {
-        let mark = self.mark(rank);
+        let mark = &mut self.marks[rank];
         let gained = live & !mark.written & !mark.live_in;
         mark.live_out |= live;
         mark.live_in |= gained;
-        if gained != 0 && !std::mem::replace(&mut mark.is_queued, true) {
-            self.queue.push(rank);
+        // A block that gains nothing has a use or has gained before, so it is marked either way.
+        if gained != 0 {
+            self.queue.insert(rank);
         }
     }
 
     /// Goes backward, so that each thing's list comes out in order. Clears the marks.
     fn find_boundaries(&mut self) {
-        self.blocks.sort();
         self.boundaries.clear();
         self.firsts = [NONE; BATCH];
         let mut later = (Rank(0), Mark::default());
-        while let Some(rank) = self.blocks.pop() {
+        while let Some(rank) = self.marked.pop_last() {
             let mark = std::mem::take(&mut self.marks[rank]);
             let adjoins = later.1.has_leapt || later.0.0 == rank.0 + 1;
             let through = if adjoins { mark.live_out & later.1.live_in } else { 0 };

@@ -128,7 +128,7 @@ fn leaping_over_corridors_changes_no_live_range() {
         let trace = |numbering: &Numbering| {
             let (mut tracer, mut segments) = (Tracer::new(numbering), Vec::new());
             tracer.trace(&uses, &mut segments, |rank| function[numbering.extents[rank].block].is_landing_pad);
-            let pieces = tracer.trace_pieces(&uses, &mut segments).1;
+            let pieces = tracer.find_pieces(&uses);
             (segments, pieces)
         };
         assert_eq!(trace(&leaping), trace(&walking));

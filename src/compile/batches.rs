@@ -10,7 +10,8 @@ use std::cmp::Reverse;
 const MOST_BYTES: usize = 96 << 10;
 const MOST_FUNCTIONS: usize = 24;
 
-/// Runs of the input's jobs, in order. The largest of each comes first, so that few of a worker's buffers grow large.
+/// Runs of the input's jobs. The largest job of each comes first, so that few of a worker's buffers grow large. So does
+/// the run with the largest job: those buffers then grow only once, and no thread is left with it at the end.
 pub(super) fn batches(input: &Input, may_group: bool) -> Vec<Vec<usize>> {
     let text_bytes = |at: usize| {
         let job = input.jobs[at].as_ref().ok().filter(|job| may_group && job.mir.is_none());
@@ -29,5 +30,6 @@ pub(super) fn batches(input: &Input, may_group: bool) -> Vec<Vec<usize>> {
         }
     }
     batches.iter_mut().for_each(|batch| batch.sort_by_key(|&at| Reverse(text_bytes(at))));
+    batches.sort_by_key(|batch| Reverse(text_bytes(batch[0])));
     batches
 }

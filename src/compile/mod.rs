@@ -145,6 +145,7 @@ fn compile_functions(
 ) -> (Vec<Outcome>, Totals) {
     let may_group = emitter.is_some() && plan.is_quiet() && !options.looks_at_functions();
     let (batches, next) = (batches::batches(input, may_group), AtomicUsize::new(0));
+    let first_failure = AtomicUsize::new(usize::MAX);
     let work = || {
         let log = Log { is_counting: options.debugging.stats, ..Log::default() };
         let env = Env { target: &input.target.description, module: &input.module, log };
@@ -152,9 +153,12 @@ fn compile_functions(
         let runner = Runner { env: &env, plan, options, times: Times::new(), proofs };
         let (mut worker, mut outcomes) = (Worker { input, emitter, runner, buffers: Default::default() }, Vec::new());
         while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+            if batch[0] > first_failure.load(Ordering::Relaxed) {
+                continue;
+            }
             let own = worker.compile_batch(batch);
-            if own.iter().any(|outcome| outcome.product.is_err()) {
-                next.fetch_max(batches.len(), Ordering::Relaxed);
+            for (&at, _) in batch.iter().zip(&own).filter(|(_, outcome)| outcome.product.is_err()) {
+                first_failure.fetch_min(at, Ordering::Relaxed);
             }
             outcomes.extend(batch.iter().copied().zip(own));
         }

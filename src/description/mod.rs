@@ -10,6 +10,7 @@ mod instructions;
 mod issue;
 mod lazy;
 mod load;
+mod memo;
 mod op;
 mod output;
 mod registers;
@@ -86,6 +87,9 @@ pub(crate) struct Description {
     /// Entry 0 is `SubIndex::WHOLE`.
     pub sub_indices: IndexVec<SubIndex, SubRegister>,
     pub classes: IndexVec<ClassId, Class>,
+    /// Those that `subclass_with_part` has found, once loading is over.
+    #[serde(skip)]
+    classes_with_parts: memo::Memo,
     pub masks: IndexVec<MaskId, Mask>,
     pub reserved: RegSet,
     /// The members of classes that have types. The others, such as flags, never hold a virtual register.

@@ -168,6 +168,17 @@ impl Description {
 
     /// The largest subclass whose registers all have a sub-register at `index`, in class `part` if one is given.
     pub fn subclass_with_part(&self, class: ClassId, index: SubIndex, part: Option<ClassId>) -> Option<ClassId> {
+        let find = || self.find_subclass_with_part(class, index, part);
+        if self.briefs.is_empty() {
+            return find();
+        }
+        let question =
+            part.map_or(0, |part| u64::from(part.0) + 1) << 24 | u64::from(index.0) << 16 | u64::from(class.0);
+        self.classes_with_parts.recall(question, || find().map(|class| class.0)).map(ClassId)
+    }
+
+    #[cold]
+    fn find_subclass_with_part(&self, class: ClassId, index: SubIndex, part: Option<ClassId>) -> Option<ClassId> {
         let fits = |register: PhysReg| {
             self.sub_register(register, index).is_some_and(|sub| part.is_none_or(|c| self[c].members.contains(sub)))
         };

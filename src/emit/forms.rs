@@ -41,6 +41,8 @@ impl<'a> Forms<'a> {
 
     #[inline]
     fn shorter(self, opcode: Opcode, operands: &[Operand]) -> Option<Machine> {
+        let brief = self.target.brief(opcode);
+        (brief.has_form(FormKind::Short) || brief.has_form(FormKind::Emits)).then_some(())?;
         let forms = self.target[opcode].forms.iter();
         forms.filter(|form| matches!(form.kind, FormKind::Short | FormKind::Emits)).find_map(|form| {
             let [step] = &form.recipe.steps[..] else { return None };

@@ -137,9 +137,11 @@ impl Emitter<'_> {
         }
         let explicit = operands.get(..target.brief(opcode).operands.into()).filter(|_| self.limits.is_none());
         let key = explicit.and_then(|explicit| Key::new(opcode, explicit));
-        if let Some(stamp) = key.as_ref().and_then(|key| layout.templates.find(key)) {
-            stamp.to.into_iter().for_each(|to| self.note_referent(function, to, survey));
-            layout.add_stamp(stamp);
+        if let Some((entry, to)) = key.as_ref().and_then(|key| Some((layout.templates.find(key)?, key.to))) {
+            if !entry.append_to(&mut layout.fixed.bytes) {
+                to.into_iter().for_each(|to| self.note_referent(function, to, survey));
+                layout.add_stamp(Stamp { template: entry.template, to });
+            }
             return Ok(());
         }
         self.note_instruction(function, inst, survey)?;
@@ -205,11 +207,15 @@ impl<'a> Layout<'a> {
     fn add_new(&mut self, opcode: Opcode, operands: &[Operand], key: Option<Key>) -> Result<(), String> {
         let (forms, brief) = (self.fixed.forms, self.fixed.forms.target.brief(opcode));
         let (operands, is_branch) = (&operands[..brief.operands.into()], brief.traits.contains(Traits::BRANCH));
-        let machine = forms.shortest(opcode, operands);
-        let machine = machine.unwrap_or_else(|| Machine { opcode, operands: SmallVec::from_slice(operands) });
-        if key.is_none() && !is_branch {
-            return self.fixed.encode(machine.opcode, &machine.operands);
+        let short = forms.shortest(opcode, operands);
+        let (opcode, operands) = short.as_ref().map_or((opcode, operands), |short| (short.opcode, &short.operands));
+        if !is_branch && key.as_ref().is_none_or(|key| key.to.is_none()) {
+            let start = self.fixed.bytes.len();
+            self.fixed.encode(opcode, operands)?;
+            key.iter().for_each(|key| self.templates.remember_bytes(key, &self.fixed.bytes[start..]));
+            return Ok(());
         }
+        let machine = Machine { opcode, operands: SmallVec::from_slice(operands) };
         let template = self.templates.make(&mut self.fixed, std::slice::from_ref(&machine), is_branch)?;
         key.iter().for_each(|key| self.templates.remember(key, template));
         self.add_stamp(Stamp { template, to: key.and_then(|key| key.to) });

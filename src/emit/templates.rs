@@ -8,19 +8,43 @@ use super::forms::Machine;
 use crate::description::{Features, FormKind, Opcode};
 use crate::mir::Operand;
 use crate::support::{IndexVec, Slice, index_type};
-use rustc_hash::FxHashMap;
 
 index_type!(pub(super) TemplateId);
+
+const ENTRIES: usize = 2048;
+const SHORT: usize = 11;
 
 /// One for each worker.
 #[derive(Default)]
 pub(crate) struct Templates {
     features: Features,
-    known: FxHashMap<u128, TemplateId>,
+    /// The latest instruction whose key leads to each place.
+    recent: Vec<Entry>,
     all: IndexVec<TemplateId, Template>,
     bytes: Vec<u8>,
     /// Each counts from the start of its template.
     references: Vec<Reference>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    key: [u64; 2],
+    /// All of a short instruction that names nothing. Any other has a `length` of 0, and a template.
+    bytes: [u8; SHORT],
+    length: u8,
+    pub template: TemplateId,
+}
+
+impl Entry {
+    /// Returns false if it has a template instead.
+    #[inline]
+    pub fn append_to(&self, code: &mut Vec<u8>) -> bool {
+        // Copying all the bytes takes no loop.
+        let end = code.len() + usize::from(self.length);
+        code.extend_from_slice(&self.bytes);
+        code.truncate(end);
+        self.length > 0
+    }
 }
 
 struct Template {
@@ -44,7 +68,7 @@ pub(super) struct Stamp {
 
 /// All of an instruction that decides its encoding, sixteen bits for each part.
 pub(super) struct Key {
-    bits: u128,
+    bits: [u64; 2],
     pub to: Option<Referent>,
 }
 
@@ -66,24 +90,43 @@ impl Key {
             };
             bits = bits << 16 | u128::from(part);
         }
-        Some(Key { bits: bits << 16 | u128::from(opcode.0), to })
+        // No key is zero, as that of an empty entry is.
+        let bits = bits << 16 | u128::from(!opcode.0);
+        Some(Key { bits: [bits as u64, (bits >> 64) as u64], to })
+    }
+
+    #[inline]
+    fn place(&self) -> usize {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let [low, high] = self.bits;
+        let mixed = (low ^ high.wrapping_mul(ODD)).wrapping_mul(ODD);
+        ((mixed ^ mixed >> 29).wrapping_mul(ODD) >> (u64::BITS - ENTRIES.ilog2())) as usize
     }
 }
 
 impl Templates {
     pub(super) fn prepare(&mut self, features: Features) {
-        if self.features != features {
-            *self = Templates { features, ..Templates::default() };
+        if self.features != features || self.recent.is_empty() {
+            *self = Templates { features, recent: vec![Entry::default(); ENTRIES], ..Templates::default() };
         }
     }
 
     #[inline]
-    pub(super) fn find(&self, key: &Key) -> Option<Stamp> {
-        self.known.get(&key.bits).map(|&template| Stamp { template, to: key.to })
+    pub(super) fn find(&self, key: &Key) -> Option<&Entry> {
+        Some(&self.recent[key.place()]).filter(|entry| entry.key[0] == key.bits[0] && entry.key[1] == key.bits[1])
     }
 
     pub(super) fn remember(&mut self, key: &Key, template: TemplateId) {
-        self.known.insert(key.bits, template);
+        self.recent[key.place()] = Entry { key: key.bits, template, ..Entry::default() };
+    }
+
+    /// For an instruction that names nothing. A long one is not worth a template.
+    pub(super) fn remember_bytes(&mut self, key: &Key, code: &[u8]) {
+        let mut entry = Entry { key: key.bits, length: code.len() as u8, ..Entry::default() };
+        if (1..=SHORT).contains(&code.len()) {
+            entry.bytes[..code.len()].copy_from_slice(code);
+            self.recent[key.place()] = entry;
+        }
     }
 
     /// Encodes steps at the end of `scratch`, which is left as it was. One step that `may_grow` keeps its `long` form.

@@ -156,6 +156,15 @@ impl Body {
         self.aggregates.ids.clear();
     }
 
+    /// Makes room for a typical function of this much text. Growing by steps would leave as much again in garbage.
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        let instructions = bytes.min(1 << 24) / 40;
+        self.instructions.reserve(instructions);
+        self.operands.reserve(2 * instructions);
+        self.constants.reserve(instructions / 2);
+        self.blocks.reserve(instructions / 6);
+    }
+
     /// Empties the pools that constants and their expressions use.
     pub(super) fn clear_constants(&mut self) {
         self.constants.clear();

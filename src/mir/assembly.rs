@@ -79,10 +79,13 @@ impl Function {
     }
 
     /// The use that is tied to a definition of any instruction.
-    #[inline]
+    #[inline(always)]
     pub fn tied_use(&self, target: &Description, inst: Inst, def: usize) -> Option<usize> {
         let brief = target.brief(self[inst].opcode);
-        (brief.has_tie || brief.traits.contains(Traits::ASSEMBLY)).then_some(())?;
+        (brief.has_tie || brief.traits.contains(Traits::ASSEMBLY)).then(|| self.find_tie(target, inst, def))?
+    }
+
+    fn find_tie(&self, target: &Description, inst: Inst, def: usize) -> Option<usize> {
         let info = &target[self[inst].opcode];
         match info.operands.get(def) {
             Some(operand) => operand.tied.map(usize::from),

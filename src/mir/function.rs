@@ -172,6 +172,16 @@ impl Function {
         *self = Function { global, options, blocks, vregs, instructions, operands, memory, ..Function::default() };
     }
 
+    /// Makes room for what this many instructions and blocks of IR usually become.
+    pub fn reserve(&mut self, instructions: usize, blocks: usize) {
+        let growth = if self.options.level == Level::None { 1 } else { 2 };
+        self.instructions.reserve(growth * instructions + instructions / 4);
+        self.operands.reserve((2 * growth + 3) * instructions);
+        self.memory.reserve(instructions);
+        self.vregs.reserve(growth * instructions);
+        self.blocks.reserve(growth * blocks);
+    }
+
     /// Whether nothing that it computes with has been touched since `earlier` was cloned from it.
     pub fn is_unchanged_since(&self, earlier: &Function) -> bool {
         macro_rules! same {

@@ -423,10 +423,8 @@ impl<'a> Cook<'a> {
     fn widen(&mut self, source: RegOperand, index: SubIndex, class: ClassId) -> VReg {
         let wide = self.function.new_vreg(class);
         if self.function.properties.contains(Properties::SSA) {
-            let rest = self.function.new_vreg(class);
-            self.emit(Opcode::IMPLICIT_DEF, &[Operand::def(rest)]);
-            let operands =
-                [Operand::def(wide), Operand::read(rest), Operand::Reg(source), Operand::Imm(index.0.into())];
+            let rest = Operand::register(self.function.new_vreg(class), SubIndex::WHOLE, RegFlags::UNDEF);
+            let operands = [Operand::def(wide), rest, Operand::Reg(source), Operand::Imm(index.0.into())];
             self.emit(Opcode::INSERT_SUBREG, &operands);
         } else {
             self.emit(Opcode::COPY, &[Operand::register(wide, index, RegFlags::UNDEF), Operand::Reg(source)]);

@@ -14,7 +14,9 @@ pub(super) struct Commutation<'t> {
 }
 
 impl<'t> Commutation<'t> {
+    #[inline]
     pub fn of(function: &Function, target: &'t Description, inst: Inst) -> Option<Self> {
+        target.brief(function[inst].opcode).has_form(FormKind::Commuted).then_some(())?;
         let infos = &target[function[inst].opcode].operands;
         let tied = usize::from(infos.first().filter(|result| !result.is_early)?.tied?);
         let recipe = function.find_form(target, inst, FormKind::Commuted)?;

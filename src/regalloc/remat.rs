@@ -17,8 +17,8 @@ pub(super) struct Remat {
 /// never changes. It may also write physical registers, such as flags.
 pub(super) fn is_constant(function: &Function, target: &Description, reserved: &RegSet, inst: Inst) -> bool {
     let (data, operands) = (&function[inst], function.operands(inst));
-    let info = &target[data.opcode];
-    let has_effect = info.is(Traits::STORES | Traits::ORDERED | Traits::CALL | Traits::TERMINATOR | Traits::TRAPS);
+    let is = |traits| target.is(data.opcode, traits);
+    let has_effect = is(Traits::STORES | Traits::ORDERED | Traits::CALL | Traits::TERMINATOR | Traits::TRAPS);
     let Some((Operand::Reg(result), sources)) = operands.split_first() else { return false };
     // The stack pointer moves, and a reserved register that an instruction reads unasked is a mode that may change.
     let is_steady = |source: &Operand| match *source {
@@ -26,7 +26,7 @@ pub(super) fn is_constant(function: &Function, target: &Description, reserved: &
         Operand::Reg(source) => source.reg.phys().is_none_or(|register| match source.is_def() {
             true => source.is_implicit() && !reserved.contains(register),
             false if target.thread_mask.is_some_and(|mask| target.overlap(register, mask)) => {
-                source.is_implicit() && info.is(Traits::CHEAP)
+                source.is_implicit() && is(Traits::CHEAP)
             }
             false => {
                 reserved.contains(register)
@@ -47,7 +47,7 @@ pub(super) fn is_constant(function: &Function, target: &Description, reserved: &
         && !result.reads()
         && result.reg.virt().is_some()
         && sources.iter().all(is_steady)
-        && (!info.is(Traits::LOADS) || matches!(function.memory(inst), [access] if is_fixed(access)))
+        && (!is(Traits::LOADS) || matches!(function.memory(inst), [access] if is_fixed(access)))
         && !data.flags.contains(InstFlags::BUNDLED)
         && function.bundle(inst).nth(1).is_none()
 }

@@ -29,6 +29,8 @@ pub(crate) struct Builder<'a> {
     /// Whether a `musttail` call may store its arguments over the function's own.
     pub(super) reuses_arguments: bool,
     pub(super) block: Block,
+    /// The block that follows in the layout, while the jump or branch that may fall through to it is built.
+    pub(super) next_block: Option<Block>,
     pub(super) epoch: u32,
     pub(super) origin: Origin,
     /// See `scratch`.
@@ -81,6 +83,7 @@ impl<'a> Builder<'a> {
             may_use_vectors: true,
             reuses_arguments: false,
             block,
+            next_block: None,
             epoch: 0,
             origin,
             scratch: Value::NONE,

@@ -107,8 +107,10 @@ impl Builder<'_> {
     }
 
     fn end_with_jump(&mut self, block: Block) {
-        let label = self.label(block);
-        self.place(Operation::new(Op::Jump, Ty::VOID, &[label]), Placement::Effect);
+        if self.next_block != Some(block) {
+            let label = self.label(block);
+            self.place(Operation::new(Op::Jump, Ty::VOID, &[label]), Placement::Effect);
+        }
     }
 
     /// Ends the block by going to `yes`, with the probability given, or else to `no`.
@@ -116,9 +118,16 @@ impl Builder<'_> {
         if yes.block == no.block {
             return self.jump(yes);
         }
-        let label = self.label(yes.block);
-        let (test, is_inverted) =
-            self.testable(condition, |test, _| Operation::new(Op::Branch, Ty::VOID, &[test, label]));
+        let (label, next) = (self.label(yes.block), self.next_block.take());
+        let branch = |test| Operation::new(Op::Branch, Ty::VOID, &[test, label]);
+        let (mut test, mut is_inverted) = self.testable(condition, |test, _| branch(test));
+        if next == Some(if is_inverted { no.block } else { yes.block }) && self[test].op == Op::Compare {
+            let opposite = self.invert(test);
+            if self.is_selectable(branch(opposite)) {
+                (test, is_inverted) = (opposite, !is_inverted);
+            }
+        }
+        self.next_block = next;
         let (yes, no, probability) =
             if is_inverted { (no, yes, complement(probability)) } else { (yes, no, probability) };
         if self[test].op != Op::Compare {

@@ -247,9 +247,9 @@ impl Graph {
     }
 
     /// A phi's inputs, the latest first.
-    pub fn inputs(&self, phi: Value) -> impl Iterator<Item = &Incoming> {
+    pub fn inputs(&self, phi: &Node) -> impl Iterator<Item = &Incoming> {
         let entry = |at: u32| &self.incoming[at as usize];
-        let latest = if let Detail::Incoming(at) = self[phi].detail { Some(entry(at)) } else { None };
+        let latest = if let Detail::Incoming(at) = phi.detail { Some(entry(at)) } else { None };
         std::iter::successors(latest, move |input| input.earlier.map(entry))
     }
 

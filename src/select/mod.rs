@@ -58,6 +58,11 @@ impl Selector {
         if let Some(outcome) = hooks.select_function(env, body, function) {
             return outcome;
         }
+        function.reserve(body.instructions.len(), body.blocks.len());
+        self.graph
+            .nodes
+            .reserve(body.instructions.len() + body.constants.len() + 3 * body.blocks.len() + 3 * body.calls.len());
+        self.graph.memory.reserve(body.instructions.len());
         self.legality.prepare(env.target, function.options.features);
         let builder = Builder::new(env, hooks, function, &mut self.graph, &mut self.legality);
         translate::translate(builder, body, &mut self.translation)?;

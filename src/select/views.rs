@@ -36,7 +36,7 @@ impl Selector {
                 for value in graph.phis(block).iter().copied().chain(graph.nodes_backward(block)) {
                     dot.node(value.0, &format!("v{} = {}", value.0, describe_operation(graph, &graph[value])));
                     let mut sources: Vec<_> =
-                        graph.inputs(value).map(|input| input.value).chain(graph[value].args).collect();
+                        graph.inputs(&graph[value]).map(|input| input.value).chain(graph[value].args).collect();
                     while let Some(source) = sources.pop() {
                         match graph[source].placement {
                             Placement::Floating => sources.extend(graph[source].arguments()),

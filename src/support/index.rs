@@ -73,6 +73,10 @@ impl<I: Idx, T> IndexVec<I, T> {
         self.items.clear();
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.items.reserve(more);
+    }
+
     pub fn truncate(&mut self, length: usize) {
         self.items.truncate(length);
     }

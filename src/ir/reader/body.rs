@@ -26,6 +26,7 @@ impl BodyReader {
             unreachable!("only a defined function has a body")
         };
         body.clear();
+        body.reserve((span.end - span.start) as usize);
         body.function = id;
         self.scratch.stack.clear();
         self.scratch.hoisted.clear();

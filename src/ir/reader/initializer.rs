@@ -3,7 +3,7 @@
 use super::Parser;
 use super::literal::{sign_extend, truncate};
 use super::locals::Pending;
-use crate::ir::{BinaryOp, CastOp, ConstantKind, Initializer, Op, Piece, Relocation, Symbol, Type, Value};
+use crate::ir::{AggregateId, BinaryOp, CastOp, ConstantKind, Initializer, Op, Piece, Relocation, Symbol, Type, Value};
 use crate::support::{Result, Slice};
 use smallvec::SmallVec;
 
@@ -18,6 +18,7 @@ struct Writer {
 }
 
 impl Writer {
+    #[inline]
     fn pad_to(&mut self, offset: u64) {
         let gap = offset - std::mem::replace(&mut self.written, offset);
         let Initializer { pieces, bytes } = &mut self.initializer;
@@ -84,18 +85,10 @@ impl Parser<'_> {
         let at = self.input.at;
         match ty {
             Type::Aggregate(id) if self.input.eat_word(b"c") => writer.bytes(offset, &self.string_of(id, at)?),
+            Type::Aggregate(id) if self.usual_numbers(id, offset, writer).is_some() => {}
             Type::Aggregate(id) if self.input.peek_word().is_empty() => self.nested(|parser| {
                 parser.members(id, |parser, field| parser.flatten(field.ty, offset + field.offset, writer))
             })?,
-            Type::Int(bits @ (8 | 16 | 32 | 64)) if matches!(self.input.peek(), b'0'..=b'9' | b'-') => {
-                let ConstantKind::Bits(word) = self.literal(ty)? else { unreachable!("the type fits a word") };
-                let bytes = if self.module.layout.big_endian {
-                    (word << (64 - bits)).to_be_bytes()
-                } else {
-                    word.to_le_bytes()
-                };
-                writer.bytes(offset, &bytes[..usize::from(bits / 8)]);
-            }
             _ => {
                 let value = self.value(ty)?;
                 if self.write_value(value, ty, offset, writer).is_none() {
@@ -110,6 +103,16 @@ impl Parser<'_> {
             return Err(self.input.error_at(at, "an initialiser may hold at most 2 GiB that are not zero"));
         }
         Ok(())
+    }
+
+    /// Writes an aggregate of nothing but integers, if it is spelled as usual.
+    fn usual_numbers(&mut self, id: AggregateId, offset: u64, writer: &mut Writer) -> Option<()> {
+        let is_big_endian = self.module.layout.big_endian;
+        for (at, bits, word) in self.usual_members(id)? {
+            let bytes = if is_big_endian { (word << (64 - bits)).to_be_bytes() } else { word.to_le_bytes() };
+            writer.bytes(offset + at, &bytes[..usize::from(bits / 8)]);
+        }
+        Some(())
     }
 
     fn write_value(&self, value: Value, ty: Type, offset: u64, writer: &mut Writer) -> Option<()> {

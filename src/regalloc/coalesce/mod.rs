@@ -79,7 +79,7 @@ struct Coalescer<'a> {
     sets: Sets<'a>,
     /// How many of each register's reads have been replaced by constants.
     lost_reads: IndexVec<VReg, u32>,
-    /// Answers of `Description::subclass_with_part`, which is slow.
+    /// Answers of `joined_class`, which is slow.
     wide_classes: SmallVec<[(PartQuestion, Option<ClassId>); 8]>,
     work: usize,
 }

@@ -173,9 +173,7 @@ impl Allocator<'_> {
                 heaviest = heaviest.max(self.pieces[holder].weight);
                 heaviest < limit
             };
-            if self.all_units(id, register, |unit, segments| self.matrix.can_be_freed(unit, segments))
-                && self.all_units(id, register, |unit, at| self.matrix.all_holders(unit, at, &mut is_lighter))
-            {
+            if self.all_units(id, register, |unit, at| self.matrix.can_be_evicted(unit, at, &mut is_lighter)) {
                 (best, limit) = (Some(register), heaviest);
             }
         }

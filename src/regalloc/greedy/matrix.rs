@@ -130,16 +130,33 @@ impl Matrix {
     pub fn all_holders(&self, unit: Unit, segments: &[Segment], mut accept: impl FnMut(PieceId) -> bool) -> bool {
         segments.iter().flat_map(|&segment| words(segment)).all(|(word, bits)| {
             self.work.set(self.work.get() + 1);
-            let mut next = self.heads[word * self.units + unit.index()];
-            while next != 0 {
-                let claim = self.claims[next as usize];
-                if claim.bits & bits != 0 && !accept(claim.piece) {
-                    return false;
-                }
-                next = claim.next;
-            }
-            true
+            self.all_claims(word * self.units + unit.index(), bits, &mut accept)
         })
+    }
+
+    /// `can_be_freed` and `all_holders` in one walk, which ends at the first obstacle of either kind.
+    #[inline]
+    pub fn can_be_evicted(&self, unit: Unit, segments: &[Segment], mut accept: impl FnMut(PieceId) -> bool) -> bool {
+        segments.iter().all(|&segment| {
+            words(segment).all(|(word, bits)| {
+                let at = word * self.units + unit.index();
+                self.work.set(self.work.get() + 1);
+                self.busy[at] & bits == 0 || self.fixed[at] & bits == 0 && self.all_claims(at, bits, &mut accept)
+            })
+        })
+    }
+
+    #[inline]
+    fn all_claims(&self, at: usize, bits: u64, mut accept: impl FnMut(PieceId) -> bool) -> bool {
+        let mut next = self.heads[at];
+        while next != 0 {
+            let claim = self.claims[next as usize];
+            if claim.bits & bits != 0 && !accept(claim.piece) {
+                return false;
+            }
+            next = claim.next;
+        }
+        true
     }
 
     #[inline]

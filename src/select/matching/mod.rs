@@ -146,7 +146,7 @@ impl Walk<'_> {
     fn emit_phi(&mut self, block: Block, phi: Value) {
         let (graph, mut operands) = (self.graph, std::mem::take(&mut self.buffers.operands));
         operands.clear();
-        for input in graph.inputs(phi) {
+        for input in graph.inputs(&graph[phi]) {
             if self.buffers.reachable.contains(input.from) {
                 operands.extend([Operand::Block(input.from), Operand::read(self.register_of(input.value))]);
             }

@@ -2,7 +2,7 @@
 
 use crate::description::Op;
 use crate::mir::{Block, VReg};
-use crate::select::graph::{Detail, Graph, Placement, Value};
+use crate::select::graph::{Detail, Graph, Node, Placement, Value};
 use crate::support::{BitSet, IndexVec};
 use std::ops::{Index, IndexMut};
 
@@ -35,10 +35,10 @@ impl Usage {
                 Placement::Effect => reachable.contains(node.block),
                 _ => self[value].count > 0,
             };
-            if is_needed {
-                self.count_arguments(graph, reachable, value, value);
+            if is_needed && (node.args[0] != Value::NONE || node.op == Op::Phi) {
+                self.count_arguments(graph, reachable, node, value);
                 while let Some(user) = self.pending.pop() {
-                    self.count_arguments(graph, reachable, user, value);
+                    self.count_arguments(graph, reachable, &graph[user], value);
                 }
             }
         }
@@ -52,10 +52,9 @@ impl Usage {
 
     /// The sweep has come down to `passed`, and will not see a later node that is only now found to be needed.
     #[inline(always)]
-    fn count_arguments(&mut self, graph: &Graph, reachable: &BitSet<Block>, user: Value, passed: Value) {
-        let node = &graph[user];
+    fn count_arguments(&mut self, graph: &Graph, reachable: &BitSet<Block>, node: &Node, passed: Value) {
         if node.op == Op::Phi {
-            for input in graph.inputs(user).filter(|input| reachable.contains(input.from)) {
+            for input in graph.inputs(node).filter(|input| reachable.contains(input.from)) {
                 self.add_use(graph, input.value, true, passed);
                 self[input.value].feeds_phi = true;
             }

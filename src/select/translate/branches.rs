@@ -4,6 +4,7 @@ use super::Translator;
 use crate::description::{Op, Ty};
 use crate::ir::{self, BinaryOp, BlockId, FunctionFlags, InstructionId, IntPredicate, Type};
 use crate::mir::Probability;
+use crate::select::Builder;
 use crate::select::control::{Destination, EVEN, Values, complement};
 use crate::select::graph::{Operation, Placement};
 
@@ -20,7 +21,7 @@ impl Translator<'_> {
             ir::Op::Ret => self.translate_return(id),
             ir::Op::Jump => {
                 let to = self.destination(block, successors[0]);
-                self.builder.jump(to);
+                self.falling_through(block, |builder| builder.jump(to));
             }
             ir::Op::Branch => {
                 let (yes, no) = (self.destination(block, successors[0]), self.destination(block, successors[1]));
@@ -44,6 +45,15 @@ impl Translator<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Ends a block. Unoptimised code keeps its order, so it needs no jump to the next one.
+    #[inline]
+    fn falling_through(&mut self, block: BlockId, end: impl FnOnce(&mut Builder)) {
+        let next = self.buffers.blocks.get(block.0 as usize + 1).copied();
+        self.builder.next_block = next.filter(|_| !self.builder.optimise);
+        end(&mut self.builder);
+        self.builder.next_block = None;
     }
 
     pub(super) fn edge_index(&self, from: BlockId, to: BlockId) -> usize {
@@ -100,7 +110,7 @@ impl Translator<'_> {
             self.as_logic(block, condition).filter(|_| depth > 0 && to.0.block != to.1.block)
         else {
             let (test, probability) = (self.value(condition), known.unwrap_or_else(|| self.guess(condition)));
-            self.builder.branch(test, to.0, to.1, probability);
+            self.falling_through(block, |builder| builder.branch(test, to.0, to.1, probability));
             self.builder.graph.blocks[self.builder.block].is_weighted = known.is_some();
             return;
         };

@@ -89,7 +89,7 @@ impl Translator<'_> {
         let start = self.builder.origin;
         self.create_blocks();
         self.find_cold_blocks();
-        let mut runs = Vec::with_capacity(self.body.order.len());
+        let mut runs = IndexVec::filled(self.body.blocks.len(), 0..0);
         for &block in &self.body.order {
             let first = self.builder.graph.order.len();
             self.builder.enter(self.buffers.blocks[block]);
@@ -99,12 +99,12 @@ impl Translator<'_> {
                 self.protect_entry();
             }
             self.translate_block(block)?;
-            runs.push((block, first..self.builder.graph.order.len()));
+            runs[block] = first..self.builder.graph.order.len();
         }
         // Blocks are laid out as they were written, each followed by those that its expansions made.
-        runs.sort_unstable_by_key(|(block, _)| *block);
-        self.builder.function.layout =
-            runs.into_iter().flat_map(|(_, run)| &self.builder.graph.order[run]).copied().collect();
+        let (layout, order) = (&mut self.builder.function.layout, &self.builder.graph.order);
+        layout.reserve(order.len());
+        runs.iter().for_each(|run| order[run.clone()].iter().for_each(|&block| layout.push(block)));
         let unreachable = self.body.blocks.entries().filter(|(_, block)| !block.reachable && block.address.is_some());
         self.builder.function.layout.extend(unreachable.map(|(id, _)| self.buffers.blocks[id]));
         Ok(())

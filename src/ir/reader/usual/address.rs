@@ -40,7 +40,11 @@ impl<'a> Parser<'a> {
             let Some(bits) = rest.skip(b", i32 ").map(|()| 32).or_else(|| rest.skip(b", i64 ").map(|()| 64)) else {
                 return rest.end().map(|()| offset);
             };
-            let number = if rest.0.starts_with(b"%") { None } else { Some(rest.integer()? as u64) };
+            let number = if rest.0.starts_with(b"%") {
+                None
+            } else {
+                Some(sign_extend(rest.integer()? as u64, bits.into()) as u64)
+            };
             if !std::mem::take(&mut is_first) {
                 let Type::Aggregate(id) = pointee else { return None };
                 match *self.types().shape(id) {

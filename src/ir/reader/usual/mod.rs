@@ -6,6 +6,7 @@
 mod address;
 mod call;
 mod rest;
+mod table;
 
 use super::literal::truncate;
 use super::locals::{Local, Mention, Pending};

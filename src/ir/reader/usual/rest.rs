@@ -38,9 +38,15 @@ impl<'a> Rest<'a> {
         Some(value)
     }
 
+    /// Of up to eighteen digits.
     #[inline(always)]
     pub fn integer(&mut self) -> Option<i64> {
-        if self.eat(b"-") { self.number().map(|number| -i64::from(number)) } else { self.number().map(i64::from) }
+        let (is_negative, mut value, mut length) = (self.eat(b"-"), 0, 0);
+        while let Some(&digit @ b'0'..=b'9') = self.0.get(length).filter(|_| length < 18) {
+            (value, length) = (value * 10 + i64::from(digit - b'0'), length + 1);
+        }
+        self.0 = &self.0[length..];
+        (length > 0).then_some(if is_negative { -value } else { value })
     }
 
     #[inline(always)]
