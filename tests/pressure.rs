@@ -303,6 +303,19 @@ fn greedy_allocator() {
 }
 
 #[test]
+fn verifying_changes_no_code() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("pressure.ll"), module(1)).unwrap();
+    let [plain, verified] = [&[][..], &["-verify-machineinstrs"]].map(|flags| {
+        let mut compile = Command::new(env!("CARGO_BIN_EXE_lowr"));
+        let output = compile.current_dir(&folder).args(flags).args(["-O2", "pressure.ll", "-o", "-"]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    });
+    assert!(plain == verified);
+}
+
+#[test]
 fn greedy_allocator_without_optimisation() {
     check(&["-O0", "-regalloc=greedy"]);
 }

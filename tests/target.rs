@@ -67,14 +67,35 @@ fn a_new_description_works_and_replaces_no_file() {
     assert_eq!(std::fs::read_to_string(folder.path().join("old.target")).unwrap(), "precious");
 }
 
-#[test]
-fn c_compiles_for_tern_and_for_a_new_description() {
-    let folder = folder_with(&[("tern.target", TERN)]);
-    succeeds(&folder, &["target", "new", "mine"]);
+/// Makes `c.ll`.
+fn add_module(folder: &TempDir) {
     let flags = "--target=riscv32-unknown-elf -march=rv32im -nostdlibinc -Itests/freestanding -O2 -S -emit-llvm";
     let mut clang = Command::new("clang-22");
     clang.args(flags.split(' ')).args(["tests/run/control.c", "-o"]).arg(folder.path().join("c.ll"));
     assert!(clang.status().expect("clang starts").success());
+}
+
+/// Up to 128 register units fit in one number, and more take other paths.
+#[test]
+fn unused_registers_change_no_code() {
+    let few = include_str!("../examples/rv32im.target");
+    let unused: String = (0..250).map(|number| format!("register unused{number} {{ bits 32 }}\n")).collect();
+    let many = few.replace("# Registers\n", &unused);
+    assert_ne!(few, many);
+    let folder = folder_with(&[("few.target", few), ("many.target", &many)]);
+    add_module(&folder);
+    for level in ["-O0", "-O2"] {
+        let [few, many] = ["-target-file=few.target", "-target-file=many.target"]
+            .map(|file| succeeds(&folder, &[file, level, "-verify-machineinstrs", "c.ll", "-o", "-"]));
+        assert!(few == many, "the code differs at {level}");
+    }
+}
+
+#[test]
+fn c_compiles_for_tern_and_for_a_new_description() {
+    let folder = folder_with(&[("tern.target", TERN)]);
+    succeeds(&folder, &["target", "new", "mine"]);
+    add_module(&folder);
     for (target, level) in [("tern", "-O0"), ("tern", "-O2"), ("mine", "-O2")] {
         let file = format!("-target-file={target}.target");
         let output = lowr(&folder, &[&file, level, "-verify-machineinstrs", "-filetype=obj", "c.ll", "-o", "-"]);

@@ -147,7 +147,11 @@ fn compile_functions(
     let (batches, next) = (batches::batches(input, may_group), AtomicUsize::new(0));
     let first_failure = AtomicUsize::new(usize::MAX);
     let work = || {
-        let log = Log { is_counting: options.debugging.stats, ..Log::default() };
+        let log = Log {
+            is_counting: options.debugging.stats,
+            is_unseen: may_group && !options.input_is_mir,
+            ..Log::default()
+        };
         let env = Env { target: &input.target.description, module: &input.module, log };
         let proofs = options.check_passes.then(|| Proofs::new(&env, input.ir()));
         let runner = Runner { env: &env, plan, options, times: Times::new(), proofs };

@@ -1,6 +1,8 @@
 //! Adding, changing, moving and removing instructions, each in constant time.
 
-use super::{Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, RegOperand, VReg};
+use super::{
+    Block, Function, Inst, InstData, InstFlags, MemoryOperand, NO_INST, Operand, Origin, Reg, RegOperand, VReg,
+};
 use crate::description::{ClassId, Description, Instruction, Opcode, SubIndex};
 use crate::support::Slice;
 
@@ -60,6 +62,16 @@ impl Function {
             self.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut).for_each(&mut visit);
             next = self.bundle(inst).nth(1);
         }
+    }
+
+    /// Like `may_have`, for a register.
+    pub fn may_name(&self, register: Reg) -> bool {
+        self.operands.iter().filter_map(Operand::as_reg).any(|operand| operand.reg == register)
+    }
+
+    pub fn rename_everywhere(&mut self, old: Reg, new: Reg) {
+        let operands = self.operands.iter_mut().filter_map(Operand::as_reg_mut);
+        operands.filter(|operand| operand.reg == old).for_each(|operand| operand.reg = new);
     }
 
     /// Inserts an instruction with exactly these operands.

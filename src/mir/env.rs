@@ -56,6 +56,8 @@ pub(crate) struct Log {
     pub pass: Cell<&'static str>,
     pub is_explaining: Cell<bool>,
     pub is_counting: bool,
+    /// Nothing but the built-in passes will see a function before it is emitted.
+    pub is_unseen: bool,
     pub text: RefCell<String>,
     /// Keyed by pass and description.
     pub counts: RefCell<BTreeMap<(&'static str, &'static str), u64>>,

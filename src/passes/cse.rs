@@ -44,7 +44,7 @@ pub(crate) fn share_values(function: &mut Function, env: &Env, analyses: &mut An
             }
         }
     }
-    Ok(if renames.apply_everywhere(function) { Changed::Instructions } else { Changed::Nothing })
+    Ok(if renames.apply_everywhere(function, dominators) { Changed::Instructions } else { Changed::Nothing })
 }
 
 fn is_candidate(function: &Function, env: &Env, inst: Inst) -> bool {

@@ -47,7 +47,7 @@ pub(crate) fn hoist_invariants(function: &mut Function, env: &Env, analyses: &mu
             hoister.hoist_from(id, above);
         }
     }
-    hoister.renames.apply_everywhere(hoister.function);
+    hoister.renames.apply_everywhere(hoister.function, dominators);
     Ok(if hoister.hoisted.is_empty() { Changed::Nothing } else { Changed::Instructions })
 }
 
@@ -70,7 +70,7 @@ impl<'a> Hoister<'a> {
 
     fn hoist_from(&mut self, id: LoopId, above: Block) {
         let (frequencies, header) = (self.frequencies, self.loops[id].header);
-        let mut room = self.measure(id);
+        let mut room = None;
         let mut blocks = self.loops.blocks(id).to_vec();
         blocks.retain(|&block| frequencies[block] > 2.0 * frequencies[above]);
         let share = |block: &Block| (frequencies[*block] / frequencies[header]).min(0.9);
@@ -80,7 +80,8 @@ impl<'a> Hoister<'a> {
             while let Some(inst) = next {
                 next = self.function.next(inst);
                 if let Some(result) = self.invariant_result(id, inst) {
-                    self.try_hoist(id, inst, result, above, &mut room);
+                    let room = room.get_or_insert_with(|| self.measure(id));
+                    self.try_hoist(id, inst, result, above, room);
                 }
             }
         }

@@ -1,8 +1,9 @@
 //! Instructions as values in SSA form: which can move, and when two compute the same.
 
 use super::effects::{is_pure, never_changes};
+use crate::analysis::Dominators;
 use crate::description::{Description, Opcode, Traits};
-use crate::mir::{Function, Inst, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::mir::{Block, Function, Inst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::support::IndexVec;
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
@@ -48,12 +49,13 @@ pub(super) fn are_equal(function: &Function, a: Inst, b: Inst) -> bool {
 /// Virtual registers that others stand in for.
 pub(super) struct Renames {
     to: IndexVec<VReg, VReg>,
-    is_used: bool,
+    /// Where the instructions stood that were deleted.
+    homes: Vec<Block>,
 }
 
 impl Renames {
     pub fn new(function: &Function) -> Renames {
-        Renames { to: function.vregs.ids().collect(), is_used: false }
+        Renames { to: function.vregs.ids().collect(), homes: Vec::new() }
     }
 
     /// Deletes `inst` in favour of an equal instruction that dominates it, if one class can serve both results.
@@ -62,7 +64,8 @@ impl Renames {
         let (Some(old), Some(new)) = (defined(inst), defined(by)) else { return false };
         let is_replaced = are_equal(function, inst, by) && function.constrain(target, new, function[old].class);
         if is_replaced {
-            (self.to[old], self.is_used) = (new, true);
+            self.to[old] = new;
+            self.homes.push(function.block_of(inst));
             function.remove(inst);
         }
         is_replaced
@@ -70,7 +73,7 @@ impl Renames {
 
     #[inline]
     pub fn apply(&self, function: &mut Function, inst: Inst) {
-        if !self.is_used {
+        if self.homes.is_empty() {
             return;
         }
         for operand in function.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut) {
@@ -81,15 +84,33 @@ impl Renames {
     }
 
     /// Returns whether anything was replaced.
-    pub fn apply_everywhere(&self, function: &mut Function) -> bool {
-        for at in 0..if self.is_used { function.layout.len() } else { 0 } {
-            let mut next = function.first(function.layout[at]);
-            while let Some(inst) = next {
+    pub fn apply_everywhere(&self, function: &mut Function, dominators: &Dominators) -> bool {
+        if self.homes.is_empty() {
+            return false;
+        }
+        let is_clear = self.clear_blocks(function, dominators);
+        for at in 0..function.layout.len() {
+            let block = function.layout[at];
+            let mut next = function.first(block);
+            while let Some(inst) = next.filter(|&inst| !is_clear[block] || function[inst].opcode == Opcode::PHI) {
                 self.apply(function, inst);
                 next = function.next(inst);
             }
         }
-        self.is_used
+        true
+    }
+
+    /// Where only a PHI can name a deleted value: no deleted instruction dominated them, and nothing is debug information.
+    fn clear_blocks(&self, function: &Function, dominators: &Dominators) -> IndexVec<Block, bool> {
+        let mut is_clear = IndexVec::filled(function.blocks.len(), false);
+        if !function.may_have(&[Opcode::DBG_VALUE, Opcode::DBG_VALUE_LIST, Opcode::DBG_INSTR_REF, Opcode::DBG_PHI]) {
+            dominators.pre_order().iter().for_each(|&block| is_clear[block] = true);
+            self.homes.iter().for_each(|&home| is_clear[home] = false);
+            for &block in dominators.pre_order() {
+                is_clear[block] &= dominators.parent(block).is_none_or(|parent| is_clear[parent]);
+            }
+        }
+        is_clear
     }
 }
 

@@ -48,6 +48,15 @@ impl<'t> Allocatable<'t> {
         self.orders[class] = Some(Slice::since(&self.pool, start));
     }
 
+    /// One more than the last unit of any register that it `allows`.
+    pub fn unit_bound(&self) -> usize {
+        let classes = self.orders.entries().filter(|(_, order)| order.is_some()).map(|(class, _)| &self.target[class]);
+        let named =
+            classes.filter(|class| class.members.len() > class.registers.len()).flat_map(|class| class.members.iter());
+        let last = named.flat_map(|register| self.target.units(register)).chain(self.units.iter()).max();
+        last.map_or(0, |unit| usize::from(unit.0) + 1)
+    }
+
     /// The registers to try, with the callee-saved ones last.
     #[inline]
     pub fn order(&self, class: ClassId) -> &[PhysReg] {

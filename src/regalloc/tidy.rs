@@ -15,8 +15,10 @@ pub(crate) fn tidy(function: &mut Function, env: &Env, cfg: &Cfg, scope: Scope) 
     let live = loop {
         let live = LiveIntervals::new(function, env.target, cfg, scope);
         rounds += 1;
+        // The allocator leaves hardly any dead writes, and the code must be the same where it does not tidy.
+        let may_remove = scope == Scope::Everything || env.target.tracks_lanes;
         let changed = env.target.tracks_lanes && mark_fresh_partial_writes(function, env, &live)
-            || rounds <= MOST_ROUNDS_OF_REMOVAL && remove_dead_writes(function, env, &live, scope);
+            || may_remove && rounds <= MOST_ROUNDS_OF_REMOVAL && remove_dead_writes(function, env, &live, scope);
         if !changed {
             break live;
         }

@@ -233,6 +233,13 @@ impl Graph {
         if let Detail::Memory(at) = operation.detail { Some(self.memory[at as usize]) } else { None }
     }
 
+    /// The alignment of an access, or that of its size if that is less: few rules ask for more. Otherwise 1.
+    #[inline]
+    pub fn useful_alignment(&self, operation: &Operation) -> u16 {
+        let log2 = |access: MemoryOperand| u32::from(access.alignment_log2).min((access.size | 1).ilog2()).min(15);
+        1 << self.access(operation).map_or(0, log2)
+    }
+
     #[inline]
     pub fn accesses_memory(&self, value: Value) -> bool {
         matches!(self[value].detail, Detail::Memory(_))

@@ -34,7 +34,10 @@ impl BodyReader {
         parser
             .function_body(function, span)
             .and_then(|()| self.resolver.resolve(&mut parser))
-            .and_then(|()| self.dominance.check(parser.body, parser.input))
+            .and_then(|()| {
+                let is_in_order = parser.scratch.locals.forward.is_empty() && parser.scratch.hoisted.is_empty();
+                self.dominance.check(parser.body, parser.input, is_in_order)
+            })
             .map_err(|error| super::outdated::explained(error, &module.source))
     }
 }

@@ -4,7 +4,7 @@
 //! subtree of the dominator tree then gets an interval of numbers, so that a query is one comparison.
 
 use super::cursor::Cursor;
-use crate::ir::{BlockId, Body, InstructionId, Op};
+use crate::ir::{BlockId, Body, InstructionId, Op, Value};
 use crate::support::{Diagnostic, IndexVec, Result, index_type};
 
 index_type!(
@@ -43,11 +43,15 @@ pub(super) struct Dominance {
 }
 
 impl Dominance {
-    pub fn check(&mut self, body: &mut Body, input: Cursor) -> Result<()> {
+    /// `is_in_order` says that the text defines every value before it names it.
+    pub fn check(&mut self, body: &mut Body, input: Cursor, is_in_order: bool) -> Result<()> {
         self.search_depth_first(body);
         let (entry_end, mut has_tree) = (body.terminator(BlockId::ENTRY), false);
         for block in body.blocks.ids().filter(|&block| body.blocks[block].reachable) {
             let first = InstructionId(body.blocks[block].instructions.start);
+            if is_in_order && uses_only_own_and_entry(body, block, entry_end) {
+                continue;
+            }
             for user in body.instructions_of(block) {
                 // Nearly every value comes from the entry block or from earlier in its user's.
                 let is_near = |id: InstructionId| id < user && (id < entry_end || id >= first);
@@ -204,6 +208,18 @@ impl Dominance {
         self.dominates(body, next, block)
             && body.predecessors(next).iter().all(|from| *from == invoker || comes_later(from))
     }
+}
+
+/// A look at all the operands of a block at once, if they lie in the pool as their instructions do in the text.
+fn uses_only_own_and_entry(body: &Body, block: BlockId, entry_end: InstructionId) -> bool {
+    let first = InstructionId(body.blocks[block].instructions.start);
+    let (start, end) = (
+        body.instructions[first].operands.range().start,
+        body.instructions[body.terminator(block)].operands.range().end,
+    );
+    let is_far = |value: &Value| value.instruction().is_some_and(|id| (entry_end..first).contains(&id));
+    body.instructions[first].op != Op::Phi
+        && !body.operands[start..end].iter().fold(false, |any, value| any | is_far(value))
 }
 
 #[cold]

@@ -41,10 +41,11 @@ fn words(segment: Segment) -> impl Iterator<Item = (usize, u64)> {
 }
 
 impl Matrix {
-    pub fn new(target: &Description, live: &LiveIntervals) -> Matrix {
-        let (units, length) = (target.unit_count, (live.numbering.end().0 as usize).div_ceil(64));
+    /// It covers only the first `units`.
+    pub fn new(target: &Description, live: &LiveIntervals, units: usize) -> Matrix {
+        let length = (live.numbering.end().0 as usize).div_ceil(64);
         let mut fixed = vec![0; units * length];
-        for (unit, segments) in live.units.entries() {
+        for (unit, segments) in live.units.entries().take(units) {
             for &segment in &live.segments[segments.range()] {
                 words(segment).for_each(|(word, bits)| fixed[word * units + unit.index()] |= bits);
             }
@@ -52,7 +53,8 @@ impl Matrix {
         for calls in live.masks.chunk_by(|a, b| a.1 == b.1 && a.0.0 / 64 == b.0.0 / 64) {
             let bits = calls.iter().fold(0, |bits, (point, _)| bits | 1 << (point.clobber().0 % 64));
             let row = &mut fixed[calls[0].0.0 as usize / 64 * units..];
-            target[calls[0].1].clobbered_units.iter().for_each(|unit| row[unit.index()] |= bits);
+            let clobbered = target[calls[0].1].clobbered_units.iter().take_while(|unit| unit.index() < units);
+            clobbered.for_each(|unit| row[unit.index()] |= bits);
         }
         let mut claims = Vec::with_capacity(live.segments.len());
         claims.push(Claim::default());

@@ -62,7 +62,8 @@ pub(crate) fn allocate_greedy(function: &mut Function, env: &Env, analyses: &mut
     allocator.rewrite(&mut splitter.cut)?;
 
     function.properties.remove(Properties::SSA);
-    if function.vregs.next_id() > first_new {
+    // Without lanes, tidying only renames parts of a register, and all of them still get the same physical one.
+    if function.vregs.next_id() > first_new && (env.target.tracks_lanes || !env.log.is_unseen) {
         super::tidy::tidy(function, env, analyses.cfg(function), Scope::From(first_new));
     }
     Ok(Changed::Instructions)
@@ -138,13 +139,14 @@ impl<'a> Allocator<'a> {
     fn new(function: &'a mut Function, env: &'a Env, live: LiveIntervals, frequencies: IndexVec<Rank, f32>) -> Self {
         let blocks = live.numbering.extents.iter().zip(frequencies.iter());
         let total: f32 = blocks.map(|(extent, frequency)| (extent.end.0 - extent.start.0) as f32 * frequency).sum();
+        let allocatable = Allocatable::new(function, env.target);
         let mut allocator = Allocator {
             mean_frequency: total / live.numbering.end().0 as f32,
             env,
             target: env.target,
             frequencies,
-            allocatable: Allocatable::new(function, env.target),
-            matrix: Matrix::new(env.target, &live),
+            matrix: Matrix::new(env.target, &live, allocatable.unit_bound()),
+            allocatable,
             pieces: Vec::with_capacity(function.vregs.len() * 5 / 4).into(),
             members: (0..live.uses.len() as u32).collect(),
             servers: vec![Server::Memory; live.uses.len()],

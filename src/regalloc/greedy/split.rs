@@ -27,7 +27,7 @@ const LEAST_DEBT: f32 = 0.3;
 const RENT: f32 = 2.0;
 /// A piece of more instructions than this is split only if it has, for each of them, so much traffic, in runs of the
 /// function's average instruction, or so many uses.
-const SHORT_PIECE: f32 = 150.0;
+const SHORT_PIECE: u32 = 150;
 const LEAST_TRAFFIC: f32 = 0.01;
 const LEAST_USES: f32 = 0.02;
 
@@ -174,11 +174,15 @@ impl Allocator<'_> {
             && !(self.has_landing_pads && enters_landing_pad())
     }
 
+    fn is_short(&self, id: PieceId) -> bool {
+        self.pieces[id].length < 4 * SHORT_PIECE
+    }
+
     /// The search takes time in a piece's length, and can save at most its uses. So a long piece must have a fair share
     /// of the function's run time or of its size.
     fn is_worth_a_search(&self, id: PieceId) -> bool {
         let (piece, steps) = (&self.pieces[id], self.pieces[id].length as f32 / 4.0);
-        steps < SHORT_PIECE
+        self.is_short(id)
             || piece.traffic > LEAST_TRAFFIC * steps * self.mean_frequency
             || piece.uses.length as f32 > LEAST_USES * steps
     }
@@ -218,14 +222,15 @@ impl Allocator<'_> {
         self.segments(id).iter().any(crosses_call) && self.store_limit(self.pieces[id].value) >= cost
     }
 
-    /// Splits or spills a piece, and returns true, if that is cheaper than saving `register` in the prologue.
+    /// Splits or spills a short piece, and returns true, if that is cheaper than saving `register` in the prologue. For a
+    /// long one the search is dear, and what it finds is mostly larger and no faster.
     pub(super) fn avoid_saving(&mut self, id: PieceId, register: PhysReg, splitter: &mut Splitter) -> bool {
         if !self.needs_saving(register) {
             return false;
         }
         let debt = std::mem::take(&mut splitter.debt);
         let limit = SAVING_COST.min(MOST_DEBT - debt);
-        if limit < LEAST_DEBT || !self.can_split(id) || self.stores_cost_at_least(id, limit) {
+        if limit < LEAST_DEBT || !self.is_short(id) || !self.can_split(id) || self.stores_cost_at_least(id, limit) {
             return false;
         }
         splitter.graph.build(self, id);

@@ -17,8 +17,9 @@ const RECENT: usize = 256;
 impl Signature {
     /// `source` is the type of the first argument, or of what it compares.
     #[inline]
-    fn new(operation: &Operation, cond: Option<Cond>, source: Ty) -> Signature {
-        let kinds = (operation.op as u64 + 1) << 8 | cond.map_or(0, |cond| cond as u64 + 1);
+    fn new(operation: &Operation, cond: Option<Cond>, source: Ty, alignment: u16) -> Signature {
+        let kinds =
+            u64::from(alignment) << 16 | (operation.op as u64 + 1) << 8 | cond.map_or(0, |cond| cond as u64 + 1);
         let types = u64::from(operation.narrow.code()) << 32 | u64::from(operation.ty.code());
         Signature(types, kinds << 32 | u64::from(source.code()))
     }
@@ -103,7 +104,7 @@ impl Builder<'_> {
     pub(in crate::select) fn is_selectable(&mut self, operation: Operation) -> bool {
         let first = &self[operation.args[0]];
         let (cond, source) = (first.cond(), if first.op == Op::Compare { self[first.args[0]].ty } else { first.ty });
-        let signature = Signature::new(&operation, cond, source);
+        let signature = Signature::new(&operation, cond, source, self.graph.useful_alignment(&operation));
         self.legality.recent.0[signature.place()] == signature || self.find_out(signature, operation)
     }
 
@@ -170,7 +171,8 @@ impl Builder<'_> {
             }
         });
         if let Detail::Memory(_) = operation.detail {
-            operation.detail = self.describe(MemoryOperand::new(Access::empty(), Object::Unknown, 0, 1));
+            let alignment = self.graph.useful_alignment(&operation).into();
+            operation.detail = self.describe(MemoryOperand::new(Access::empty(), Object::Unknown, 0, alignment));
         }
         let answer = self.try_rules(operation);
         self.graph.nodes.truncate(nodes);

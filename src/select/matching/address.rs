@@ -44,6 +44,21 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// `fill_address`, unless one of the composite's rules matches.
+    pub(super) fn fill_ruled_address(&mut self, id: CompositeId, address: Value, fields: &mut [Operand]) -> Result<()> {
+        let (mark, first) = (self.buffers.bindings.mark(), self.buffers.bindings.slots.len());
+        let end = first + self.target[id].fields.len();
+        self.buffers.bindings.slots.resize(end, Binding::Value(Value::NONE));
+        match self.address_by_rule(id, address, first)? {
+            true => {
+                fields.iter_mut().zip(first..end).for_each(|(field, at)| *field = self.buffers.bindings.operand(at))
+            }
+            false => self.fill_address(id, address, fields)?,
+        }
+        self.buffers.bindings.go_back(mark);
+        Ok(())
+    }
+
     /// Sets those of `fields`, which hold no register so far, that have a part in `address`.
     #[inline]
     pub(super) fn fill_address(&mut self, id: CompositeId, address: Value, fields: &mut [Operand]) -> Result<()> {

@@ -30,12 +30,14 @@ enum Argument {
     /// A block, or a stack slot that is the base of an address.
     Leaf,
     Address(CompositeId),
+    /// One that a rule of its composite may match.
+    RuledAddress(CompositeId),
 }
 
 impl Direct {
-    /// For nodes with arguments like these, if the rule is simple enough.
+    /// For nodes with arguments like these, if the rule is simple enough. Its guard must hold for them all.
     pub fn new(target: &Description, program: &Program, root: Outline, arguments: [Outline; 3]) -> Option<Direct> {
-        let casting = program.casting.as_ref().filter(|_| program.flat == Some(root.op) && program.guard.is_none())?;
+        let casting = program.casting.as_ref().filter(|_| program.flat == Some(root.op))?;
         let (rule, mould) = (program.rule, casting.mould.clone()?);
         let mut direct = Direct { rule, mould, arguments: [(Argument::Absent, 0); 3], has_numbers: false };
         let mut filled = 0;
@@ -82,8 +84,12 @@ impl Argument {
             Kind::Register(_) | Kind::Any => Some((Argument::Register, 1)),
             Kind::Immediate(range) => Some((Argument::Number(range), 1)),
             Kind::Block if given.op == Op::Block => Some((Argument::Leaf, 1)),
-            Kind::Composite(id) if target[id].address.is_some() && !may_have_rule(target, id, given) => {
-                Some((Argument::Address(id), target[id].fields.len()))
+            Kind::Composite(id) if target[id].address.is_some() => {
+                let is_ruled = may_have_rule(target, id, given);
+                Some((
+                    if is_ruled { Argument::RuledAddress(id) } else { Argument::Address(id) },
+                    target[id].fields.len(),
+                ))
             }
             _ => None,
         }
@@ -112,6 +118,7 @@ impl Walk<'_> {
                 }
                 Argument::Leaf => operands[at] = self.leaf(given).unwrap_or(Operand::NO_REG),
                 Argument::Address(composite) => self.fill_address(composite, given, &mut operands[at..])?,
+                Argument::RuledAddress(composite) => self.fill_ruled_address(composite, given, &mut operands[at..])?,
             }
         }
         let mut copied = Made::new();

@@ -27,7 +27,7 @@ impl Walk<'_> {
             return self.emit_match(found, mark, value, result);
         }
         let candidates = self.legality.shortlists.find(self.target, self.legality.features(), self.graph, value, None);
-        for candidate in candidates.iter() {
+        for candidate in candidates {
             if let Some(direct) = &candidate.direct
                 && direct.applies(self.target, self.graph, value, result)
             {
@@ -83,9 +83,9 @@ impl Walk<'_> {
 
     /// Replaces each value that the rule has bound by its operands.
     fn resolve(&mut self, found: Match) -> Result<()> {
-        for variable in &self.target[found.rule].variables {
-            let at = found.start as usize + usize::from(variable.slot);
-            match (self.buffers.bindings.slots[at], variable.kind) {
+        for &(slot, kind) in &self.legality.shortlists.program(self.target, found.rule).variables {
+            let at = found.start as usize + usize::from(slot);
+            match (self.buffers.bindings.slots[at], kind) {
                 (Binding::Nested(nested), _) => self.resolve(nested)?,
                 (Binding::Value(address), Kind::Composite(composite)) => self.address(composite, address, at)?,
                 (Binding::Value(value), kind) => {

@@ -8,6 +8,7 @@ mod assembly;
 mod direct;
 mod emit;
 mod explain;
+mod foresee;
 mod matcher;
 mod mould;
 mod program;
@@ -114,15 +115,10 @@ impl Walk<'_> {
     /// Puts a virtual register, set on entry, in the place of the description's stand-in for the global base.
     fn define_global_base(&mut self) -> Result<()> {
         let (stand_in, target) = (Reg::from(self.target.frame.global_base), self.target);
-        let is_user = |&inst: &crate::mir::Inst| self.function.registers(inst).any(|operand| operand.reg == stand_in);
-        let users: Vec<_> =
-            if stand_in == Reg::NONE { Vec::new() } else { self.function.all_insts().filter(is_user).collect() };
-        let Some(class) = self.legality.class(target.pointer).filter(|_| !users.is_empty()) else { return Ok(()) };
+        let is_named = stand_in != Reg::NONE && self.function.may_name(stand_in);
+        let Some(class) = self.legality.class(target.pointer).filter(|_| is_named) else { return Ok(()) };
         let base = self.function.new_vreg(class);
-        for inst in users {
-            let operands = self.function.operands_mut(inst).iter_mut().filter_map(Operand::as_reg_mut);
-            operands.filter(|operand| operand.reg == stand_in).for_each(|operand| operand.reg = base.into());
-        }
+        self.function.rename_everywhere(stand_in, base.into());
         let at = self.function.start_of(self.function.entry());
         let made = self.function.act(target, at, ActionKind::GlobalBase, &[Operand::read(base)], self.origin);
         for inst in

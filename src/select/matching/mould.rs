@@ -10,7 +10,7 @@ use crate::description::{
 use crate::mir::{Cook, Inst, Made, Operand, Reg, VReg};
 use smallvec::SmallVec;
 
-const MOST_OPERANDS: usize = 10;
+const MOST_OPERANDS: usize = 8;
 
 pub(super) type Operands = [Operand; MOST_OPERANDS];
 

@@ -2,6 +2,7 @@
 
 use super::mould::Casting;
 use crate::description::{Description, ExprId, ExprKind, Kind, Op, RuleId, Slot, Ty};
+use smallvec::SmallVec;
 
 pub(super) struct Program {
     pub rule: RuleId,
@@ -12,6 +13,8 @@ pub(super) struct Program {
     /// The pattern's only operator, if its arguments are all different variables.
     pub flat: Option<Op>,
     pub casting: Option<Casting>,
+    /// Those that may still be a value once the pattern has matched.
+    pub variables: SmallVec<[(Slot, Kind); 4]>,
 }
 
 /// A test of one argument of an operator that has matched already. That operator's test comes before it.
@@ -68,7 +71,9 @@ impl Program {
                 + if let Kind::Composite(composite) = last.kind { target[composite].fields.len().max(1) } else { 1 }
         });
         let (tests, casting) = (Vec::with_capacity(4), Casting::new(target, &rule.recipe, slots));
-        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests, flat: None, casting };
+        let variables = rule.variables.iter().map(|variable| (variable.slot, variable.kind));
+        let variables = variables.filter(|(_, kind)| !matches!(kind, Kind::Immediate(_))).collect();
+        let program = Program { rule: id, slots, guard: rule.recipe.guard, tests, flat: None, casting, variables };
         let mut flattener = Flattener { target, program, bound: 0 };
         flattener.add(rule.pattern, 0);
         let Flattener { mut program, .. } = flattener;

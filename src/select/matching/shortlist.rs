@@ -4,46 +4,55 @@
 //! shapes, so the rules are sifted once for each and a node costs one look-up and a match or two.
 
 use super::direct::Direct;
+use super::foresee::foresee;
 use super::program::Program;
 use crate::description::{CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
 use crate::select::graph::{Detail, Graph, Node, Value};
 use crate::support::IndexVec;
-use rustc_hash::FxHashMap;
-use std::cell::{OnceCell, RefCell};
-use std::hash::{Hash, Hasher};
+use smallvec::SmallVec;
+use std::cell::OnceCell;
 use std::rc::Rc;
+
+const BUCKETS: usize = 2048;
 
 /// For one set of features.
 #[derive(Default)]
 pub(in crate::select) struct Shortlists {
-    by_shape: RefCell<FxHashMap<Key, Rc<[Candidate]>>>,
+    /// A table that only grows, so that a list can be in use while a composite operand's is added.
+    by_shape: Vec<Chain>,
     programs: IndexVec<RuleId, OnceCell<Rc<Program>>>,
+}
+
+type Chain = OnceCell<Box<Shortlist>>;
+
+struct Shortlist {
+    key: Key,
+    next: Chain,
+    /// The first, which mostly wins, lies beside the key.
+    candidates: SmallVec<[Candidate; 1]>,
 }
 
 pub(super) struct Candidate {
     pub program: Rc<Program>,
-    pub direct: Option<Box<Direct>>,
+    pub direct: Option<Direct>,
 }
 
-/// The outlines of a shape, and the node's narrow type with the composite.
-#[derive(Clone, Copy, Eq)]
+/// The outlines of a shape, and the node's narrow type and alignment with the composite.
+#[derive(Clone, Copy)]
 struct Key([u64; 5]);
 
-/// A word at a time: the derived comparison reads two at once, and stalls on a key that has only just been written.
-impl PartialEq for Key {
+impl Key {
+    /// A word at a time: a comparison of arrays reads two at once, and stalls on a key that has only just been written.
     #[inline]
-    fn eq(&self, other: &Key) -> bool {
-        let (Key([a, b, c, d, e]), Key([f, g, h, i, j])) = (*self, *other);
-        a == f && b == g && c == h && d == i && e == j
+    fn is(&self, other: Key) -> bool {
+        self.0.iter().zip(other.0).fold(0, |differences, (ours, theirs)| differences | ours ^ theirs) == 0
     }
-}
 
-impl Hash for Key {
     #[inline]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        let Key([node, a, b, c, rest]) = *self;
-        hasher.write_u64(node ^ a.rotate_left(11) ^ rest.rotate_left(22));
-        hasher.write_u64(b ^ c.rotate_left(11));
+    fn bucket(self) -> usize {
+        let Key([node, a, b, c, rest]) = self;
+        let mixed = node ^ a.rotate_left(11) ^ b.rotate_left(22) ^ c.rotate_left(17) ^ rest.rotate_left(7);
+        ((mixed ^ mixed >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKETS.ilog2())) as usize
     }
 }
 
@@ -113,7 +122,8 @@ pub(super) fn all_rules<'t>(
 
 impl Shortlists {
     pub fn new(target: &Description) -> Shortlists {
-        Shortlists { programs: IndexVec::filled(target.rules.len(), OnceCell::new()), ..Shortlists::default() }
+        let by_shape = std::iter::repeat_with(Chain::new).take(BUCKETS).collect();
+        Shortlists { by_shape, programs: IndexVec::filled(target.rules.len(), OnceCell::new()) }
     }
 
     #[inline]
@@ -130,18 +140,22 @@ impl Shortlists {
         graph: &Graph,
         value: Value,
         composite: Option<CompositeId>,
-    ) -> Rc<[Candidate]> {
+    ) -> &[Candidate] {
         let node = &graph[value];
         let code = |argument: Value| if argument == Value::NONE { 0 } else { Outline::of(&graph[argument]).code() };
         let [a, b, c] = node.args;
-        let rest = u64::from(node.narrow.code()) << 32 | composite.map_or(0, |id| u64::from(id.0) + 1);
+        let details = u64::from(node.narrow.code()) << 32 | u64::from(graph.useful_alignment(node)) << 16;
+        let rest = details | composite.map_or(0, |id| u64::from(id.0) + 1);
         let key = Key([Outline::of(node).code(), code(a), code(b), code(c), rest]);
-        if let Some(known) = self.by_shape.borrow().get(&key) {
-            return known.clone();
+        let mut chain = &self.by_shape[key.bucket()];
+        while let Some(list) = chain.get() {
+            if list.key.is(key) {
+                return &list.candidates;
+            }
+            chain = &list.next;
         }
-        let list = self.sift(target, features, all_rules(target, graph, value, composite), graph, node);
-        self.by_shape.borrow_mut().insert(key, list.clone());
-        list
+        let candidates = self.sift(target, features, all_rules(target, graph, value, composite), graph, node);
+        &chain.get_or_init(|| Box::new(Shortlist { key, next: Chain::new(), candidates })).candidates
     }
 
     #[cold]
@@ -152,7 +166,7 @@ impl Shortlists {
         rules: &[RuleId],
         graph: &Graph,
         node: &Node,
-    ) -> Rc<[Candidate]> {
+    ) -> SmallVec<[Candidate; 1]> {
         let (root, arguments) = (Outline::of(node), node.args.map(|argument| Outline::of(&graph[argument])));
         let is_sketched = |&&id: &&RuleId| {
             let ([first, second], [a, b, _]) = (target.sketches[id], arguments);
@@ -164,10 +178,13 @@ impl Shortlists {
             rule.recipe.requires.is_met(features)
                 && (pattern.kind != ExprKind::Op(node.op) || pattern.narrow == node.narrow)
                 && may_match(target, rule, root, arguments)
+                && foresee(target, self.program(target, id), features, 1) != Some(false)
         };
         let candidate = |&id: &RuleId| {
             let program = self.program(target, id).clone();
-            Candidate { direct: Direct::new(target, &program, root, arguments).map(Box::new), program }
+            // A direct rule covers no access but the node's own.
+            let is_certain = foresee(target, &program, features, graph.useful_alignment(node)) == Some(true);
+            Candidate { direct: is_certain.then(|| Direct::new(target, &program, root, arguments)).flatten(), program }
         };
         rules.iter().filter(is_sketched).filter(is_possible).map(candidate).collect()
     }

@@ -7,6 +7,8 @@ mod address;
 mod call;
 mod rest;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use super::literal::truncate;
 use super::locals::{Local, Mention, Pending};
