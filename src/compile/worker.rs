@@ -2,13 +2,12 @@
 
 use super::input::{Input, Job};
 use super::{Options, Report};
-use crate::analysis::Analyses;
 use crate::emit::{Emitter, Piece, Templates};
 use crate::ir::{Body, BodyReader};
-use crate::mir::{Env, Function, Origin};
+use crate::mir::{Env, Function};
 use crate::mir_text;
 use crate::pipeline::Runner;
-use crate::select::{SelectHooks, Selector, View};
+use crate::select::{Selector, View};
 use crate::support::{Diagnostic, Dot, Result};
 
 pub(super) enum Product {
@@ -82,7 +81,7 @@ impl Worker<'_> {
         }
         runner
             .run_together(functions, |at, function, analyses| {
-                select(selector, env, hooks, &bodies[at], function, analyses)
+                selector.select(env, hooks, &bodies[at], function, analyses)
             })
             .ok()?;
         let emit = |function: &Function| {
@@ -134,7 +133,7 @@ impl Worker<'_> {
         } else {
             runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
             runner.run_from_ir(function, |function, analyses| {
-                select(selector, env, hooks, body, function, analyses)?;
+                selector.select(env, hooks, body, function, analyses)?;
                 let views = options.debugging.views.iter().filter(|_| is_watched);
                 graphs.extend(views.map(|&view| {
                     (graph_name(stage_name(view), env, function), selector.draw(view, env, body, function))
@@ -156,22 +155,6 @@ impl Worker<'_> {
         runner.timed("print", || print(function, env, &mut text));
         Ok(Product::Mir(text))
     }
-}
-
-fn select(
-    selector: &mut Selector,
-    env: &Env,
-    hooks: &dyn SelectHooks,
-    body: &Body,
-    function: &mut Function,
-    analyses: &mut Analyses,
-) -> Result<()> {
-    selector.select(env, hooks, body, function, analyses)?;
-    if !body.locations.is_empty() {
-        let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
-        function.carried.get_or_insert_default().debug_locations.extend(locations);
-    }
-    Ok(())
 }
 
 fn stage_name(view: View) -> &'static str {

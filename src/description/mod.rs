@@ -5,6 +5,7 @@ mod assembler;
 mod briefs;
 mod evaluate;
 mod expr;
+mod extents;
 mod features;
 mod instructions;
 mod issue;
@@ -22,6 +23,7 @@ pub(crate) use abi::*;
 pub(crate) use assembler::*;
 pub(crate) use briefs::*;
 pub(crate) use expr::*;
+pub(crate) use extents::Extent;
 pub(crate) use features::*;
 pub(crate) use instructions::*;
 pub(crate) use issue::*;
@@ -108,6 +110,8 @@ pub(crate) struct Description {
     /// Starts with the opcodes that all targets share.
     pub instructions: IndexVec<Opcode, Lazy<Instruction>>,
     briefs: IndexVec<Opcode, Brief>,
+    #[serde(skip)]
+    extents: extents::Known,
     pub opcodes: Lazy<FxHashMap<Box<str>, Opcode>>,
 
     pub exprs: Exprs,

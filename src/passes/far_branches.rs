@@ -5,26 +5,18 @@
 //! island. That needs no register and no stack, so it is safe anywhere. Sizes are upper bounds: the emitter settles them.
 
 use crate::analysis::Analyses;
-use crate::description::{ActionKind, Argument, Description, Encoding, FormKind, Kind, Opcode, Traits};
+use crate::description::{ActionKind, Description, Extent, Opcode, Traits};
 use crate::mir::{At, Block, Changed, Env, Function, Inst, InstFlags, note};
 use crate::support::{IndexVec, Result};
 use rustc_hash::FxHashMap;
 
-/// Ends a description's cycle of forms.
-const MOST_FORMS: u32 = 8;
 /// In bytes, for a line of inline assembly. If a directive makes more, a branch across it may be refused.
 const LONGEST_STATEMENT: u64 = 32;
 
-/// The most that an opcode takes, and how far it can branch, in bytes. Only bit fields limit the reach.
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    size: u64,
-    reach: Option<u64>,
-}
-
 struct Extents<'a> {
     target: &'a Description,
-    known: IndexVec<Opcode, Option<Extent>>,
+    /// The shortest reach of the opcodes that have been asked about.
+    shortest: u64,
     jump: Extent,
 }
 
@@ -39,8 +31,7 @@ struct Span {
 pub(crate) fn relax_branches(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
     let Some((mut extents, reach)) = Extents::new(env.target) else { return Ok(Changed::Nothing) };
     let size: u64 = function.layout.iter().map(|&block| extents.of_block(function, block)).sum();
-    let shortest = extents.known.iter().filter_map(|extent| extent.as_ref()?.reach).min();
-    if shortest.is_none_or(|shortest| size < shortest) {
+    if size < extents.shortest {
         return Ok(Changed::Nothing);
     }
     let (blocks, stretch) = (function.layout.len(), if size < reach { size } else { reach / 4 });
@@ -55,13 +46,15 @@ impl<'a> Extents<'a> {
     /// With the reach of a jump, unless that has no limit.
     fn new(target: &'a Description) -> Option<(Self, u64)> {
         let steps = &target.actions[ActionKind::Jump as usize].first()?.recipe.steps;
-        let jump = steps.iter().fold(Extent::default(), |all, step| all.then(extent(target, step.opcode, MOST_FORMS)));
+        let jump = steps.iter().fold(Extent::default(), |all, step| all.then(target.extent(step.opcode)));
         let reach = jump.reach?;
-        Some((Extents { target, known: IndexVec::filled(target.instructions.len(), None), jump }, reach))
+        Some((Extents { target, shortest: u64::MAX, jump }, reach))
     }
 
     fn of(&mut self, opcode: Opcode) -> Extent {
-        *self.known[opcode].get_or_insert_with(|| extent(self.target, opcode, MOST_FORMS))
+        let extent = self.target.extent(opcode);
+        self.shortest = self.shortest.min(extent.reach.unwrap_or(u64::MAX));
+        extent
     }
 
     fn size(&mut self, function: &Function, inst: Inst) -> u64 {
@@ -78,30 +71,6 @@ impl<'a> Extents<'a> {
         let jumps = 1 + function.terminators(self.target, block).count() as u64;
         own + u64::from(function[block].alignment) + jumps * self.jump.size
     }
-}
-
-impl Extent {
-    fn then(self, next: Extent) -> Extent {
-        Extent { size: self.size + next.size, reach: self.reach.max(next.reach) }
-    }
-}
-
-fn extent(target: &Description, opcode: Opcode, depth: u32) -> Extent {
-    let info = &target[opcode];
-    let longer = info.forms.iter().find(|form| matches!(form.kind, FormKind::Long | FormKind::Emits));
-    if let Some(form) = longer.filter(|_| depth > 0) {
-        let steps = form.recipe.steps.iter();
-        let all = steps.fold(Extent::default(), |all, step| all.then(extent(target, step.opcode, depth - 1)));
-        return Extent { reach: all.reach.filter(|_| info.is(Traits::BRANCH)), ..all };
-    }
-    let Encoding::Fields(fields) = &info.encoding else { return Extent::default() };
-    let is_block =
-        |value| matches!(value, Argument::Operand(slot) if info.operands[usize::from(slot)].kind == Kind::Block);
-    let bits = fields.iter().filter(|field| is_block(field.value)).map(|field| field.low + field.bits).max();
-    let size = fields.iter().map(|field| u64::from(field.bits)).sum::<u64>() / 8;
-    let may_extend = info.operands.iter().any(|operand| target.extends(operand.kind, None));
-    let size = if info.is(Traits::DELAYED) || may_extend { 2 * size } else { size };
-    Extent { size, reach: bits.map(|bits| 1 << (bits - 1).min(62)) }
 }
 
 fn split_long_blocks(function: &mut Function, extents: &mut Extents, stretch: u64) {

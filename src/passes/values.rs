@@ -100,7 +100,7 @@ impl Renames {
         true
     }
 
-    /// Where only a PHI can name a deleted value: no deleted instruction dominated them, and nothing is debug information.
+    /// Where only a PHI can name a deleted value: no deleted instruction dominated them, and there is no debug info.
     fn clear_blocks(&self, function: &Function, dominators: &Dominators) -> IndexVec<Block, bool> {
         let mut is_clear = IndexVec::filled(function.blocks.len(), false);
         if !function.may_have(&[Opcode::DBG_VALUE, Opcode::DBG_VALUE_LIST, Opcode::DBG_INSTR_REF, Opcode::DBG_PHI]) {

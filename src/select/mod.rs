@@ -28,7 +28,7 @@ pub(crate) use views::View;
 
 use crate::analysis::Analyses;
 use crate::ir::Body;
-use crate::mir::{Env, Function, Level, Properties};
+use crate::mir::{Env, Function, Level, Origin, Properties};
 use crate::support::Result;
 
 /// Starts the name of a function that lowr writes to multiply or divide: `__lowr_udiv_i64`.
@@ -44,7 +44,7 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
-    /// Fills `function`, which is empty but for its options, from `body`. What it learns of the result is left in `analyses`.
+    /// Fills `function`, which is empty but for its options, from `body`. What it learns is left in `analyses`.
     pub fn select(
         &mut self,
         env: &Env,
@@ -54,6 +54,10 @@ impl Selector {
         analyses: &mut Analyses,
     ) -> Result<()> {
         function.properties = Properties::SSA;
+        if !body.locations.is_empty() {
+            let locations = body.locations.iter().map(|&(offset, node)| (Origin(offset), node));
+            function.carried.get_or_insert_default().debug_locations.extend(locations);
+        }
         self.graph.clear();
         if let Some(outcome) = hooks.select_function(env, body, function) {
             return outcome;

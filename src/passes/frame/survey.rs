@@ -29,7 +29,7 @@ pub(super) struct Survey {
 #[derive(Clone, Copy)]
 pub(super) struct Site {
     pub inst: Inst,
-    /// For the usual instruction, which names one slot: the places of the slot and of its offset, and the offset's range.
+    /// If the instruction names one slot, as most do: the places of the slot and of its offset, and the offset's range.
     pub address: Option<(u8, u8, ImmediateId)>,
 }
 

@@ -222,8 +222,8 @@ impl Allocator<'_> {
         self.segments(id).iter().any(crosses_call) && self.store_limit(self.pieces[id].value) >= cost
     }
 
-    /// Splits or spills a short piece, and returns true, if that is cheaper than saving `register` in the prologue. For a
-    /// long one the search is dear, and what it finds is mostly larger and no faster.
+    /// Splits or spills a short piece, and returns true, if that is cheaper than saving `register` in the prologue.
+    /// For a long one the search is dear, and what it finds is mostly larger and no faster.
     pub(super) fn avoid_saving(&mut self, id: PieceId, register: PhysReg, splitter: &mut Splitter) -> bool {
         if !self.needs_saving(register) {
             return false;

@@ -45,7 +45,9 @@ impl Casting {
             [only] => only,
             _ => return None,
         };
-        let has_result = matches!(recipe.results[..], [result @ Input::Slot(_)] if !is_known(&result) && step.operands.first() == Some(&result));
+        let is_made = |result: &Input| matches!(result, Input::Slot(_)) && !is_known(result);
+        let has_result =
+            matches!(&recipe.results[..], [result] if is_made(result) && step.operands.first() == Some(result));
         (step.operands[has_result.into()..].iter().all(is_known) && (has_result || recipe.results.iter().all(is_known)))
             .then(|| Casting::of_step(target, step, has_result))?
     }
