@@ -1,7 +1,7 @@
 //! Live ranges of any numbered things, such as registers, lanes or stack slots, from their reads and writes.
 //!
 //! Each thing is traced on its own, backward from its reads to its writes, so the work is at most the number
-//! of blocks where it is live.
+//! of blocks where it is live. `Sweep` finds the same ranges for many things at once.
 
 use super::{Numbering, Point, Rank};
 use crate::support::{IndexVec, Slice, UnionFind};

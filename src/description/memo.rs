@@ -1,5 +1,6 @@
 //! Recent answers to a slow question about a description, which all threads share.
 
+use crate::support::place_among;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 const PLACES: usize = 256;
@@ -18,7 +19,7 @@ impl Memo {
     /// A question has at most 46 bits.
     #[inline]
     pub fn recall(&self, question: u64, answer: impl FnOnce() -> Option<u16>) -> Option<u16> {
-        let place = &self.0[(question.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - PLACES.ilog2())) as usize];
+        let place = &self.0[place_among(PLACES, question)];
         let mut word = place.load(Ordering::Relaxed);
         if word >> 17 != question {
             word = question << 17 | answer().map_or(0, |found| 1 << 16 | u64::from(found));

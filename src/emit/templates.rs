@@ -7,7 +7,7 @@ use super::encode::{Encoder, Reference, Referent};
 use super::forms::Machine;
 use crate::description::{Features, FormKind, Opcode};
 use crate::mir::Operand;
-use crate::support::{IndexVec, Slice, index_type};
+use crate::support::{IndexVec, Slice, index_type, place_among, spread};
 
 index_type!(pub(super) TemplateId);
 
@@ -97,10 +97,9 @@ impl Key {
 
     #[inline]
     fn place(&self) -> usize {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         let [low, high] = self.bits;
-        let mixed = (low ^ high.wrapping_mul(ODD)).wrapping_mul(ODD);
-        ((mixed ^ mixed >> 29).wrapping_mul(ODD) >> (u64::BITS - ENTRIES.ilog2())) as usize
+        let mixed = spread(low ^ spread(high));
+        place_among(ENTRIES, mixed ^ mixed >> 29)
     }
 }
 

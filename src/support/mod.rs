@@ -4,6 +4,7 @@ mod bitset;
 mod diagnostic;
 mod dot;
 mod index;
+mod spread;
 mod union_find;
 
 pub(crate) use bitset::BitSet;
@@ -11,4 +12,5 @@ pub use diagnostic::{Diagnostic, Severity};
 pub(crate) use diagnostic::{Result, Source, Span};
 pub(crate) use dot::Dot;
 pub(crate) use index::{Idx, IndexVec, Slice, index_type};
+pub(crate) use spread::{place_among, spread};
 pub(crate) use union_find::UnionFind;

@@ -6,6 +6,7 @@ use crate::select::Builder;
 use crate::select::calls::Plans;
 use crate::select::graph::{Detail, Operation, Placement, Value};
 use crate::select::matching::{Bindings, Matcher, Shortlists, describe_operation, nearest_rules};
+use crate::support::place_among;
 use rustc_hash::FxHashMap;
 
 /// All that decides whether an operation is selectable whatever its arguments are. The default is no operation's.
@@ -27,7 +28,7 @@ impl Signature {
     /// In `Legality::recent`.
     #[inline]
     fn place(self) -> usize {
-        ((self.0.rotate_left(16) ^ self.1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT.ilog2())) as usize
+        place_among(RECENT, self.0.rotate_left(16) ^ self.1)
     }
 }
 

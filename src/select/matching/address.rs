@@ -32,13 +32,11 @@ pub(super) fn may_have_rule(target: &Description, composite: CompositeId, addres
 impl Walk<'_> {
     /// Binds the fields of `composite` for `address`, from slot `first` on.
     pub(super) fn address(&mut self, id: CompositeId, address: Value, first: usize) -> Result<()> {
-        if may_have_rule(self.target, id, Outline::of(&self.graph[address]))
-            && self.address_by_rule(id, address, first)?
-        {
-            return Ok(());
-        }
         let mut fields = [Operand::NO_REG; MAX_SLOTS];
-        self.fill_address(id, address, &mut fields)?;
+        match may_have_rule(self.target, id, Outline::of(&self.graph[address])) {
+            true => self.fill_ruled_address(id, address, &mut fields)?,
+            false => self.fill_address(id, address, &mut fields)?,
+        }
         let slots = &mut self.buffers.bindings.slots[first..][..self.target[id].fields.len()];
         slots.iter_mut().zip(&fields).for_each(|(slot, &field)| *slot = Binding::Operand(field));
         Ok(())

@@ -8,7 +8,7 @@ use super::foresee::foresee;
 use super::program::Program;
 use crate::description::{CompositeId, Cond, Description, ExprId, ExprKind, Features, Kind, Op, Rule, RuleId, Ty};
 use crate::select::graph::{Detail, Graph, Node, Value};
-use crate::support::IndexVec;
+use crate::support::{IndexVec, place_among};
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -52,7 +52,7 @@ impl Key {
     fn bucket(self) -> usize {
         let Key([node, a, b, c, rest]) = self;
         let mixed = node ^ a.rotate_left(11) ^ b.rotate_left(22) ^ c.rotate_left(17) ^ rest.rotate_left(7);
-        ((mixed ^ mixed >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKETS.ilog2())) as usize
+        place_among(BUCKETS, mixed ^ mixed >> 29)
     }
 }
 
