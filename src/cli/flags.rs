@@ -103,7 +103,7 @@ fn code_flags() -> impl IntoIterator<Item = Arg> {
         ),
         switch("asm-verbose", "Comments in assembly text [default: true]").default_value("true"),
         switch("show-mc-encoding", "Show each instruction's bytes in assembly text"),
-        switch("fast-isel", "No effect"),
+        switch("fast-isel", "At -O0, select by stencils where there are any [default: true]"),
         switch("global-isel", "No effect"),
         choice("global-isel-abort", &["0", "1", "2"], "No effect"),
         choice(
@@ -320,6 +320,7 @@ fn debugging(matches: &ArgMatches) -> Debugging {
         print_structure: matches.contains_id("debug-pass"),
         time_passes: is_on("time-passes"),
         stats: is_on("stats"),
+        builds_whole_graph: is_denied(matches, "fast-isel") || is_on("view-isel-dags"),
         views: views.into_iter().filter(|&(flag, _)| is_on(flag)).map(|(_, view)| view).collect(),
         draw_blocks: is_on("dot-machine-cfg"),
     }

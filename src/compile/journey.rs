@@ -1,7 +1,7 @@
 //! Compiles one function and keeps every stage of it, as far as it gets.
 
 use super::input::Job;
-use super::worker::Worker;
+use super::worker::{Buffers, Worker};
 use super::{Input, Options, emitter};
 use crate::check::Verdict;
 use crate::emit::Listed;
@@ -51,7 +51,7 @@ pub(crate) fn follow(input: &Input, job: &Job, options: &Options, users: &[UserP
     let proofs = options.check_passes.then(|| Proofs::new(&env, input.ir()));
     let runner = Runner { env: &env, plan: &plan, options, times: Times::new(), proofs };
     let emitter = (!plan.stops_early).then(|| emitter(input, options)).transpose()?;
-    let outcome = Worker { input, emitter: emitter.as_ref(), runner, buffers: Default::default() }.compile(job);
+    let outcome = Worker { input, emitter: emitter.as_ref(), runner, buffers: Buffers::new(options) }.compile(job);
     let trail = env.log.trail.as_ref().map(|trail| trail.take()).unwrap_or_default();
     let last = trail.stages.last().filter(|_| outcome.product.is_ok());
     let listing = emitter.zip(last).map(|(emitter, (_, function))| emitter.listed(function)).transpose()?;

@@ -25,7 +25,7 @@ use crate::support::{Diagnostic, Source};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use worker::{Outcome, Product, Worker};
+use worker::{Buffers, Outcome, Product, Worker};
 
 /// The result of a compilation.
 #[derive(Debug)]
@@ -155,7 +155,8 @@ fn compile_functions(
         let env = Env { target: &input.target.description, module: &input.module, log };
         let proofs = options.check_passes.then(|| Proofs::new(&env, input.ir()));
         let runner = Runner { env: &env, plan, options, times: Times::new(), proofs };
-        let (mut worker, mut outcomes) = (Worker { input, emitter, runner, buffers: Default::default() }, Vec::new());
+        let (mut worker, mut outcomes) =
+            (Worker { input, emitter, runner, buffers: Buffers::new(options) }, Vec::new());
         while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
             if batch[0] > first_failure.load(Ordering::Relaxed) {
                 continue;

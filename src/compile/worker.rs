@@ -22,7 +22,6 @@ pub(super) struct Outcome {
 }
 
 /// The buffers that are reused from function to function.
-#[derive(Default)]
 pub(super) struct Buffers {
     reader: BodyReader,
     selector: Selector,
@@ -33,6 +32,11 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
+    pub fn new(options: &Options) -> Buffers {
+        let (reader, templates, bodies, functions) = Default::default();
+        Buffers { reader, selector: Selector::new(!options.debugging.builds_whole_graph), templates, bodies, functions }
+    }
+
     fn make_room(&mut self, functions: usize) {
         if self.functions.len() < functions {
             self.bodies.resize_with(functions, Body::default);
@@ -59,7 +63,7 @@ impl Worker<'_> {
         {
             match super::catch_crash(|| self.compile_together(jobs, emitter)) {
                 Ok(Some(outcomes)) => return outcomes,
-                _ => self.buffers = Buffers::default(),
+                _ => self.buffers = Buffers::new(self.runner.options),
             }
         }
         let failed = |error: &Diagnostic| Outcome {
@@ -101,7 +105,7 @@ impl Worker<'_> {
         let product = super::catch_crash(|| self.product(job, &mut graphs));
         let has_crashed = product.is_err();
         let product = product.unwrap_or_else(|panic| {
-            self.buffers = Buffers::default();
+            self.buffers = Buffers::new(self.runner.options);
             let (pass, global) = (env.log.pass.get(), &env.module.globals[job.global]);
             let error = Diagnostic::error(format!("`{pass}` crashed on `@{}`", String::from_utf8_lossy(&global.name)));
             Err(vec![error.at(global.span).in_source(&env.module.source).with_note(panic)])

@@ -129,6 +129,8 @@ pub(crate) struct Debugging {
     pub print_structure: bool,
     pub time_passes: bool,
     pub stats: bool,
+    /// Unoptimised code is selected without stencils.
+    pub builds_whole_graph: bool,
     pub views: Vec<View>,
     pub draw_blocks: bool,
 }

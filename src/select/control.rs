@@ -81,10 +81,11 @@ impl Builder<'_> {
 
     /// Gives a floating value a place, and so a register, in the current block.
     pub(super) fn pin(&mut self, value: Value) -> Value {
-        match self[value].placement {
-            Placement::Floating => self.place(Operation::new(Op::Freeze, self[value].ty, &[value]), Placement::Pure),
-            _ => value,
-        }
+        if self[value].placement == Placement::Floating { self.copy(value) } else { value }
+    }
+
+    pub(super) fn copy(&mut self, value: Value) -> Value {
+        self.place(Operation::new(Op::Freeze, self[value].ty, &[value]), Placement::Pure)
     }
 
     pub(super) fn label(&mut self, block: Block) -> Value {

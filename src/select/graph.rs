@@ -5,7 +5,7 @@
 //! or an extension. A value of an illegal type is a floating `Parts` node, which no legal node refers to.
 
 use crate::description::{CompositeId, Cond, MaskId, Op, Opcode, PhysReg, RuleId, Ty};
-use crate::mir::{Block, Constant, MemoryOperand, Operand, Origin, StackSlot, Symbol, VReg};
+use crate::mir::{Block, Constant, Inst, MemoryOperand, Operand, Origin, StackSlot, Symbol, VReg};
 use crate::support::{IndexVec, Slice, index_type};
 use rustc_hash::FxHashMap;
 use std::ops::{Deref, Index, IndexMut};
@@ -164,6 +164,13 @@ pub(crate) struct BlockNodes {
     pub is_weighted: bool,
 }
 
+/// The nodes of an instruction's block, from `first` on, are selected after it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gap {
+    pub first: Value,
+    pub after: Inst,
+}
+
 /// Blocks and their edges are those of the machine function.
 #[derive(Debug, Default)]
 pub(crate) struct Graph {
@@ -186,16 +193,26 @@ pub(crate) struct Graph {
     pub built_from: FxHashMap<Value, Slice>,
     /// The vector operation that a node stands for, if it had to be rewritten.
     pub requested: FxHashMap<Value, Operation>,
+    /// Where nodes go among the instructions that stencils made, in the order of the nodes.
+    pub gaps: Vec<Gap>,
+    /// The registers of the nodes that such instructions read or write.
+    pub shared: FxHashMap<Value, VReg>,
+}
+
+/// Clearing a map takes time in its capacity, which one huge function must not charge to all that follow.
+fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>) {
+    let is_oversized = map.capacity() > 16 * map.len().max(256);
+    map.clear();
+    if is_oversized {
+        map.shrink_to(1024);
+    }
 }
 
 impl Graph {
     pub fn clear(&mut self) {
-        // Clearing a map takes time in its capacity, which one huge function must not charge to all that follow.
-        let is_oversized = self.numbering.capacity() > 16 * self.numbering.len().max(256);
-        self.numbering.clear();
-        if is_oversized {
-            self.numbering.shrink_to(1024);
-        }
+        clear_map(&mut self.numbering);
+        clear_map(&mut self.shared);
+        self.gaps.clear();
         self.built_from = FxHashMap::default();
         self.requested = FxHashMap::default();
         self.nodes.clear();

@@ -3,6 +3,7 @@
 //! `translate` walks the IR once and asks the [`Builder`] for generic operations. The builder simplifies each one
 //! (`combine`) and rewrites it until the target has a rule for it (`legalise`, `vector`, `calls`), so the graph is
 //! legal at all times and nothing is ever revisited. `matching` then walks the graph backward, covering it with rules.
+//! Unoptimised code takes a shorter way for most instructions (`stencil`), and uses the graph for the rest.
 
 mod builder;
 mod calls;
@@ -14,6 +15,8 @@ mod hooks;
 mod legalise;
 mod matching;
 mod probabilities;
+mod sharing;
+mod stencil;
 mod translate;
 mod vector;
 mod views;
@@ -44,6 +47,12 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
+    pub fn new(may_use_stencils: bool) -> Selector {
+        let mut selector = Selector::default();
+        selector.translation.may_use_stencils = may_use_stencils;
+        selector
+    }
+
     /// Fills `function`, which is empty but for its options, from `body`. What it learns is left in `analyses`.
     pub fn select(
         &mut self,

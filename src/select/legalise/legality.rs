@@ -182,7 +182,7 @@ impl Builder<'_> {
     }
 
     /// A stand-in for a value of which no rule can know anything.
-    fn opaque(&mut self, ty: Ty) -> Value {
+    pub(in crate::select) fn opaque(&mut self, ty: Ty) -> Value {
         let value = self.graph.float(Operation::new(Op::Phi, ty, &[]));
         self.graph[value].placement = Placement::Pure;
         value

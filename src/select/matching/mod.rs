@@ -56,12 +56,41 @@ pub(super) fn cover(
     function: &mut Function,
     buffers: &mut Buffers,
 ) -> Result<()> {
+    cover_nodes(env, graph, legality, function, buffers)?;
+    define_global_base(env, legality, function)
+}
+
+/// Leaves the description's stand-in for the global base as it is.
+pub(super) fn cover_nodes(
+    env: &Env,
+    graph: &Graph,
+    legality: &Legality,
+    function: &mut Function,
+    buffers: &mut Buffers,
+) -> Result<()> {
     drop_unreachable_blocks(function, &mut buffers.reachable);
     buffers.usage.count(graph, &buffers.reachable);
     buffers.constants.clear();
     buffers.constants.resize(graph.constants.len(), None);
     let at = At::End(function.entry());
     Walk { env, target: env.target, graph, legality, function, buffers, at, origin: Origin::default() }.run()
+}
+
+/// Puts a virtual register, set on entry, in the place of the description's stand-in for the global base.
+fn define_global_base(env: &Env, legality: &Legality, function: &mut Function) -> Result<()> {
+    let (stand_in, target) = (Reg::from(env.target.frame.global_base), env.target);
+    let is_named = stand_in != Reg::NONE && function.may_name(stand_in);
+    let Some(class) = legality.class(target.pointer).filter(|_| is_named) else { return Ok(()) };
+    let base = function.new_vreg(class);
+    function.rename_everywhere(stand_in, base.into());
+    let (at, origin) = (function.start_of(function.entry()), Origin(env.module.globals[function.global].span.start));
+    let made = function.act(target, at, ActionKind::GlobalBase, &[Operand::read(base)], origin);
+    for inst in made.ok_or_else(|| env.error_at(origin, format!("{} has no action `global_base`", target.name)))? {
+        let read = function.registers(inst).filter(|operand| operand.reads()).filter_map(|operand| operand.reg.phys());
+        let read: Vec<_> = read.collect();
+        function.live_ins.extend(read);
+    }
+    Ok(())
 }
 
 /// Branches on constants and tail calls can leave blocks that nothing reaches. One whose address is taken stays, empty.
@@ -79,67 +108,62 @@ fn drop_unreachable_blocks(function: &mut Function, reachable: &mut BitSet<Block
     let Function { layout, blocks, jump_tables, handlers, .. } = function;
     handlers.clauses.retain(|&pad, _| reachable.contains(pad));
     layout.retain(|&block| reachable.contains(block) || blocks[block].address_taken.is_some());
-    layout.iter().filter(|&&block| !reachable.contains(block)).for_each(|&block| blocks[block].successors.clear());
     jump_tables.iter_mut().filter(|table| !table.iter().all(|&block| reachable.contains(block))).for_each(Vec::clear);
+    for block in layout.iter().copied().filter(|&block| !reachable.contains(block)).collect::<Vec<_>>() {
+        function[block].successors.clear();
+        while let Some(inst) = function.first(block) {
+            function.remove(inst);
+        }
+    }
 }
 
 impl Walk<'_> {
     fn run(&mut self) -> Result<()> {
-        let graph = self.graph;
+        let (graph, mut gaps) = (self.graph, &self.graph.gaps[..]);
         // Phis go first: their inputs along back edges are defined in blocks that the walk reaches earlier.
         for &block in &graph.order {
-            for &phi in graph.phis(block) {
-                if self.buffers.usage[phi].count > 0 {
-                    self.emit_phi(block, phi);
-                }
+            if graph.blocks[block].phis.length > 0 && self.buffers.reachable.contains(block) {
+                self.emit_phis(block);
             }
         }
         for &block in graph.order.iter().rev() {
-            if !self.buffers.reachable.contains(block) {
+            if graph.blocks[block].last == Value::NONE || !self.buffers.reachable.contains(block) {
                 continue;
             }
-            let last_phi = self.function.last(block);
+            let last_phi =
+                self.function.insts(block).take_while(|&inst| self.function[inst].opcode == Opcode::PHI).last();
             for node in graph.nodes_backward(block) {
                 let register = self.buffers.usage[node].register;
                 if register.is_some() || graph[node].placement == Placement::Effect {
-                    self.at = last_phi.map_or(self.function.start_of(block), |phi| self.function.after(phi));
+                    while gaps.last().is_some_and(|gap| gap.first > node) {
+                        gaps = &gaps[..gaps.len() - 1];
+                    }
+                    let after = gaps.last().map(|gap| gap.after).filter(|&inst| self.function.block_of(inst) == block);
+                    self.at =
+                        after.or(last_phi).map_or(self.function.start_of(block), |inst| self.function.after(inst));
                     self.origin = graph[node].origin;
                     let register = register.or_else(|| self.has_result(node).then(|| self.register_of(node)));
                     self.select(node, register.map_or(Reg::NONE, Reg::from))?;
                 }
             }
         }
-        self.define_global_base()
+        Ok(())
     }
 
-    /// Puts a virtual register, set on entry, in the place of the description's stand-in for the global base.
-    fn define_global_base(&mut self) -> Result<()> {
-        let (stand_in, target) = (Reg::from(self.target.frame.global_base), self.target);
-        let is_named = stand_in != Reg::NONE && self.function.may_name(stand_in);
-        let Some(class) = self.legality.class(target.pointer).filter(|_| is_named) else { return Ok(()) };
-        let base = self.function.new_vreg(class);
-        self.function.rename_everywhere(stand_in, base.into());
-        let at = self.function.start_of(self.function.entry());
-        let made = self.function.act(target, at, ActionKind::GlobalBase, &[Operand::read(base)], self.origin);
-        for inst in
-            made.ok_or_else(|| self.env.error_at(self.origin, format!("{} has no action `global_base`", target.name)))?
-        {
-            let read: Vec<_> = self
-                .function
-                .registers(inst)
-                .filter(|operand| operand.reads())
-                .filter_map(|operand| operand.reg.phys())
-                .collect();
-            self.function.live_ins.extend(read);
+    fn emit_phis(&mut self, block: Block) {
+        self.at = self.function.start_of(block);
+        for &phi in self.graph.phis(block) {
+            if self.buffers.usage[phi].count > 0 {
+                self.emit_phi(phi);
+            }
         }
-        Ok(())
     }
 
     fn has_result(&self, node: Value) -> bool {
         self.graph[node].op.is_load() || self.graph[node].op.is_atomic() || self.graph[node].op == Op::StackGuard
     }
 
-    fn emit_phi(&mut self, block: Block, phi: Value) {
+    fn emit_phi(&mut self, phi: Value) {
         let (graph, mut operands) = (self.graph, std::mem::take(&mut self.buffers.operands));
         operands.clear();
         for input in graph.inputs(&graph[phi]) {
@@ -149,7 +173,7 @@ impl Walk<'_> {
         }
         operands.push(Operand::def(self.register_of(phi)));
         operands.reverse();
-        self.function.insert(At::End(block), Opcode::PHI, &operands, graph[phi].origin);
+        self.function.insert(self.at, Opcode::PHI, &operands, graph[phi].origin);
         self.buffers.operands = operands;
     }
 

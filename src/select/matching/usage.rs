@@ -26,6 +26,9 @@ pub(in crate::select) struct Usage {
 impl Usage {
     pub fn count(&mut self, graph: &Graph, reachable: &BitSet<Block>) {
         self.uses.reset(graph.nodes.len(), Uses::default());
+        for (&value, &register) in &graph.shared {
+            self[value] = Uses { count: 1, escapes: true, feeds_phi: false, register: Some(register) };
+        }
         // Arguments are older than their users, but for a few, so one sweep backward meets nearly all in order.
         for (value, node) in graph.nodes.entries().rev() {
             if node.op == Op::Add {

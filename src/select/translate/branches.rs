@@ -25,9 +25,7 @@ impl Translator<'_> {
             }
             ir::Op::Branch => {
                 let (yes, no) = (self.destination(block, successors[0]), self.destination(block, successors[1]));
-                let weights =
-                    self.edge_weights(block).map(|weights| Probability::ratio(weights[0], weights[0] + weights[1]));
-                self.branch_on(block, operands[0], (yes, no), weights, MAX_CHAIN);
+                self.branch_on(block, operands[0], (yes, no), self.known_probability(block), MAX_CHAIN);
             }
             ir::Op::AsmGoto(asm, call) => self.asm_goto(block, id, asm, call),
             ir::Op::Switch => self.switch(block, id),
@@ -97,6 +95,11 @@ impl Translator<'_> {
             .then(|| successors.iter().map(|next| if is_cold(next) { 1 } else { WARM }).collect())
     }
 
+    /// That of the first of a branch's two edges, if they have weights.
+    pub(super) fn known_probability(&self, block: BlockId) -> Option<Probability> {
+        self.edge_weights(block).map(|weights| Probability::ratio(weights[0], weights[0] + weights[1]))
+    }
+
     /// Branches on `a && b` and `a || b` one side at a time.
     fn branch_on(
         &mut self,
@@ -139,7 +142,7 @@ impl Translator<'_> {
     }
 
     /// Pointers are seldom equal, and integers seldom zero or negative (Ball and Larus, "Branch Prediction for Free").
-    fn guess(&self, condition: ir::Value) -> Probability {
+    pub(super) fn guess(&self, condition: ir::Value) -> Probability {
         let likely = Probability::ratio(5, 8);
         let Some(id) = condition.instruction() else { return EVEN };
         let (ir::Op::ICmp(predicate), &[left, right]) = (self.body.instructions[id].op, self.body.operands(id)) else {

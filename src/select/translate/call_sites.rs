@@ -47,6 +47,11 @@ impl Translator<'_> {
         }
     }
 
+    #[inline]
+    pub(super) fn is_variadic_argument(&self, call: &ir::Call, at: u32) -> bool {
+        call.fixed_arguments.is_some_and(|fixed| at >= fixed || self.builder.passes(Passing::BY_POSITION))
+    }
+
     pub(super) fn with_call<T>(
         &mut self,
         id: InstructionId,
@@ -56,8 +61,7 @@ impl Translator<'_> {
         let (body, details) = (self.body, &self.body.calls[site]);
         let mut arguments = SmallVec::<[(Passed, Value); 8]>::new();
         for (at, (parameter, &argument)) in (0..).zip(body.call_parameters(site).iter().zip(body.operands(id))) {
-            let is_variadic =
-                details.fixed_arguments.is_some_and(|fixed| at >= fixed || self.builder.passes(Passing::BY_POSITION));
+            let is_variadic = self.is_variadic_argument(details, at);
             if is_plain(parameter) {
                 let value = self.value(argument);
                 arguments.push((Passed { is_variadic, ..Passed::plain(self.builder[value].ty) }, value));

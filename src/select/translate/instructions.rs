@@ -6,6 +6,7 @@ use crate::ir::{
     self, BinaryOp, BlockId, CastOp, Flags, FloatPredicate, InstructionId, IntPredicate, Ordering, SyncScope,
 };
 use crate::mir::{Access, SlotKind};
+use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::Value;
 use crate::select::legalise::Location;
@@ -17,7 +18,7 @@ pub(super) fn binary_op(op: BinaryOp) -> Op {
     same_names!(Add Sub Mul UDiv SDiv URem SRem Shl LShr AShr And Or Xor FAdd FSub FMul FDiv FRem)
 }
 
-fn int_cond(predicate: IntPredicate) -> Cond {
+pub(super) fn int_cond(predicate: IntPredicate) -> Cond {
     macro_rules! same_names {
         ($($name:ident)*) => { match predicate { $(IntPredicate::$name => Cond::$name,)* } };
     }
@@ -38,11 +39,11 @@ impl Translator<'_> {
         match instruction.op {
             ir::Op::Load(access) => {
                 let address = self.value(sources[0]);
-                return self.load(instruction.ty, ty, self.location(address, access));
+                return self.load(instruction.ty, ty, self.builder.accessed(address, access));
             }
             ir::Op::Store(access) => {
                 let (value, address) = (self.value(sources[0]), self.value(sources[1]));
-                self.store(sources[0], self.location(address, access), value);
+                self.store(sources[0], self.builder.accessed(address, access), value);
                 return Value::NONE;
             }
             ir::Op::Call(call) => return self.call(id, call),
@@ -66,7 +67,7 @@ impl Translator<'_> {
             }
             ir::Op::Binary(op) => builder.binary(binary_op(op), a, b),
             ir::Op::FNeg => builder.unary(Op::FNeg, a),
-            ir::Op::Cast(cast) => self.cast(cast, instruction.flags, ty, a),
+            ir::Op::Cast(cast) => builder.apply_cast(cast, instruction.flags.contains(Flags::NNEG), ty, a),
             ir::Op::ICmp(predicate) => builder.compare(int_cond(predicate), a, b),
             ir::Op::FCmp(predicate) => match float_cond(predicate) {
                 Some(cond) => builder.compare(cond, a, b),
@@ -107,10 +108,10 @@ impl Translator<'_> {
             ir::Op::Alloca { .. } if self.buffers.values[id] != Value::NONE => return self.buffers.values[id],
             ir::Op::Alloca { size, align, .. } => return self.alloca(instruction.block, size, align, a),
             ir::Op::AtomicRmw(kind, access) => {
-                return self.builder.read_modify_write(kind, self.location(a, access), b);
+                return self.builder.read_modify_write(kind, self.builder.accessed(a, access), b);
             }
             ir::Op::CmpXchg { access, failure } => {
-                let at = self.location(a, ir::Access { ordering: access.ordering.max(failure), ..access });
+                let at = self.builder.accessed(a, ir::Access { ordering: access.ordering.max(failure), ..access });
                 let old = self.builder.compare_swap(at, b, c);
                 let has_swapped = self.builder.compare(Cond::Eq, old, b);
                 return self.builder.assemble(Ty::VOID, &[old, has_swapped]);
@@ -123,24 +124,6 @@ impl Translator<'_> {
             other => unreachable!("{other:?} is translated elsewhere"),
         }
         Value::NONE
-    }
-
-    pub(super) fn cast(&mut self, cast: CastOp, flags: Flags, to: Ty, a: Value) -> Value {
-        let op = match cast {
-            CastOp::PtrToInt | CastOp::IntToPtr | CastOp::AddrSpaceCast => return self.builder.resize(Op::ZExt, to, a),
-            CastOp::Trunc => Op::Trunc,
-            CastOp::ZExt if flags.contains(Flags::NNEG) && !self.builder.is_cheap_to_zero_extend(to, a) => Op::SExt,
-            CastOp::ZExt => Op::ZExt,
-            CastOp::SExt => Op::SExt,
-            CastOp::FpTrunc => Op::FNarrow,
-            CastOp::FpExt => Op::FExt,
-            CastOp::FpToUi => Op::FloatToUInt,
-            CastOp::FpToSi => Op::FloatToSInt,
-            CastOp::UiToFp if !flags.contains(Flags::NNEG) => Op::UIntToFloat,
-            CastOp::UiToFp | CastOp::SiToFp => Op::SIntToFloat,
-            CastOp::Bitcast => Op::Bitcast,
-        };
-        self.builder.convert(op, to, a)
     }
 
     /// Registers hold real bits, so only what is undefined outright needs a value.
@@ -171,10 +154,7 @@ impl Translator<'_> {
         address = self.builder.immediate(Op::Add, address, early_offset);
         for (index, scale) in self.body.scaled_indices(id) {
             let index = self.value(index);
-            let index = self.builder.resize(Op::SExt, self.builder[index].ty.with_element(ty.element()), index);
-            let index = self.builder.convert(Op::Splat, ty, index);
-            let scaled = self.builder.immediate(Op::Mul, index, scale as i64);
-            address = self.builder.binary(Op::Add, address, scaled);
+            address = self.builder.add_scaled(address, index, scale);
         }
         self.builder.immediate(Op::Add, address, offset - early_offset)
     }
@@ -193,15 +173,6 @@ impl Translator<'_> {
             if count == Value::NONE { builder.constant(pointer, 1) } else { builder.resize(Op::ZExt, pointer, count) };
         let bytes = builder.immediate(Op::Mul, count, size as i64);
         builder.grow_stack(bytes, alignment)
-    }
-
-    #[inline]
-    pub(super) fn location(&self, address: Value, access: ir::Access) -> Location {
-        let mut location = self.builder.location(address, access.align.bytes().min(1 << 30) as u32);
-        location.access.ordering = access.ordering;
-        location.access.access.set(Access::VOLATILE, access.volatile);
-        location.access.access.set(Access::INVARIANT, access.invariant);
-        location
     }
 
     #[inline]
@@ -234,5 +205,44 @@ impl Translator<'_> {
             _ if to.access.ordering == Ordering::NotAtomic => self.builder.store(to, value),
             _ => self.builder.atomic_store(to, value),
         }
+    }
+}
+
+/// The steps that samples for stencils take too.
+impl Builder<'_> {
+    /// `is_natural` says that `a` is not negative.
+    pub(in crate::select) fn apply_cast(&mut self, cast: CastOp, is_natural: bool, to: Ty, a: Value) -> Value {
+        let op = match cast {
+            CastOp::PtrToInt | CastOp::IntToPtr | CastOp::AddrSpaceCast => return self.resize(Op::ZExt, to, a),
+            CastOp::Trunc => Op::Trunc,
+            CastOp::ZExt if is_natural && !self.is_cheap_to_zero_extend(to, a) => Op::SExt,
+            CastOp::ZExt => Op::ZExt,
+            CastOp::SExt => Op::SExt,
+            CastOp::FpTrunc => Op::FNarrow,
+            CastOp::FpExt => Op::FExt,
+            CastOp::FpToUi => Op::FloatToUInt,
+            CastOp::FpToSi => Op::FloatToSInt,
+            CastOp::UiToFp if !is_natural => Op::UIntToFloat,
+            CastOp::UiToFp | CastOp::SiToFp => Op::SIntToFloat,
+            CastOp::Bitcast => Op::Bitcast,
+        };
+        self.convert(op, to, a)
+    }
+
+    #[inline]
+    pub(in crate::select) fn accessed(&self, address: Value, access: ir::Access) -> Location {
+        let mut location = self.location(address, access.align.bytes().min(1 << 30) as u32);
+        location.access.ordering = access.ordering;
+        location.access.access.set(Access::VOLATILE, access.volatile);
+        location.access.access.set(Access::INVARIANT, access.invariant);
+        location
+    }
+
+    pub(in crate::select) fn add_scaled(&mut self, address: Value, index: Value, scale: u64) -> Value {
+        let ty = self[address].ty;
+        let index = self.resize(Op::SExt, self[index].ty.with_element(ty.element()), index);
+        let index = self.convert(Op::Splat, ty, index);
+        let scaled = self.immediate(Op::Mul, index, scale as i64);
+        self.binary(Op::Add, address, scaled)
     }
 }

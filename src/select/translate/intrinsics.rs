@@ -118,7 +118,7 @@ impl Translator<'_> {
         use Intrinsic::*;
         let location = |address, at: usize| {
             let align = self.body.call_parameters(site).get(at).and_then(|parameter| parameter.align);
-            self.location(
+            self.builder.accessed(
                 address,
                 ir::Access { align: align.unwrap_or(ir::Align::BYTE), volatile: is_volatile, ..Default::default() },
             )

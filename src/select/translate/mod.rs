@@ -13,6 +13,7 @@ mod machine;
 mod masked;
 mod maths;
 mod protection;
+mod stencilled;
 mod strict;
 mod switch;
 mod values;
@@ -21,6 +22,7 @@ mod vectors;
 use super::calls::Inherited;
 use super::control::Values;
 use super::graph::Value;
+use super::stencil::{Input, Scalar, Stencils};
 use super::{ArgumentsUsed, Builder};
 use crate::ir::{self, BlockId, Body, FunctionFlags, InstructionId, ParameterFlags, Types};
 use crate::mir::{Block, Origin};
@@ -36,6 +38,10 @@ pub(super) struct Buffers {
     cold: BitSet<BlockId>,
     /// Instructions of the current block that wait for their first use.
     deferred: Vec<InstructionId>,
+    /// Each value as stencils know it, once one has made or used it. Empty in a function that uses none.
+    held: IndexVec<InstructionId, Input>,
+    stencils: Stencils,
+    pub may_use_stencils: bool,
 }
 
 struct Translator<'a> {
@@ -56,6 +62,8 @@ struct Translator<'a> {
     /// Only in a function that has a `musttail` call.
     inherited: Option<Inherited>,
     exceptions: exceptions::Exceptions,
+    /// A pointer, as stencils know it.
+    pointer: Option<Scalar>,
 }
 
 pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &'a mut Buffers) -> Result<()> {
@@ -66,8 +74,14 @@ pub(super) fn translate<'a>(mut builder: Builder<'a>, body: &'a Body, buffers: &
     builder.may_use_vectors = !definition.attributes.flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
     builder.reuses_arguments = body.calls.iter().any(|call| call.tail == ir::Tail::Must);
     buffers.values.reset(body.instructions.len(), Value::NONE);
+    buffers.held.clear();
+    if buffers.may_use_stencils && !builder.optimise && builder.may_use_vectors && !builder.reuses_arguments {
+        buffers.held.resize(body.instructions.len(), Input::default());
+        buffers.stencils.prepare(builder.function.options.features);
+    }
     let (types, arguments, return_address) = (body.types(module), Vec::new(), Value::NONE);
     Translator {
+        pointer: Scalar::new(builder.pointer),
         builder,
         body,
         types,
@@ -175,10 +189,16 @@ impl Translator<'_> {
     }
 
     fn translate_block(&mut self, block: BlockId) -> Result<()> {
-        let tail_call = self.tail_call_in(block);
+        let (tail_call, uses_stencils) = (self.tail_call_in(block), !self.buffers.held.is_empty());
         for id in self.body.instructions_of(block) {
             let op = self.body.instructions[id].op;
             self.builder.origin = Origin(self.body.instructions[id].offset);
+            if uses_stencils {
+                if self.by_stencil(block, id).is_some() {
+                    continue;
+                }
+                self.builder.follow_instructions();
+            }
             if tail_call == Some(id) && self.try_tail_call(id) {
                 self.buffers.deferred.clear();
                 return self.builder.check();

@@ -6,7 +6,7 @@
 use super::Translator;
 use super::instructions::{binary_op, float_cond};
 use crate::description::{Cond, Op, Ty};
-use crate::ir::{CastOp, Flags, FloatPredicate, Strict};
+use crate::ir::{CastOp, FloatPredicate, Strict};
 use crate::mir::Access;
 use crate::select::Builder;
 use crate::select::control::Values;
@@ -34,7 +34,7 @@ impl Translator<'_> {
             Strict::Cast(CastOp::FpToUi) if builder.converts_both_ways(ty, a) => {
                 builder.float_to_unsigned_exactly(ty, a)
             }
-            Strict::Cast(cast) => self.cast(cast, Flags::empty(), ty, a),
+            Strict::Cast(cast) => self.builder.apply_cast(cast, false, ty, a),
             Strict::Math(function) => self.maths(function, &[(ty, 0)], row),
             Strict::Compare(predicate) => builder.compare_strictly(predicate, false, a, row[1]),
             Strict::CompareSignalling(predicate) => builder.compare_strictly(predicate, true, a, row[1]),

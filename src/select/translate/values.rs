@@ -6,6 +6,7 @@ use crate::ir::{self, BlockId, ConstantKind, FloatKind, InstructionId, Scalar, T
 use crate::mir::Symbol;
 use crate::select::control::Values;
 use crate::select::graph::Value;
+use crate::select::stencil::{Base, Input};
 use smallvec::SmallVec;
 
 /// Each leaf costs a register, so an aggregate past this belongs in memory.
@@ -121,6 +122,11 @@ impl<'a> Translator<'a> {
     fn translate_deferred(&mut self, id: InstructionId) -> Value {
         if let ir::Op::AsmGoto(..) = self.body.instructions[id].op {
             return self.reload_outputs(id);
+        }
+        if let Some(&Input { shape, name, number }) =
+            self.buffers.held.get(id.0 as usize).filter(|held| held.shape.base != Base::Absent)
+        {
+            return self.builder.sum(shape.ty.ty(), shape.base, name, number);
         }
         let own = crate::mir::Origin(self.body.instructions[id].offset);
         let user = std::mem::replace(&mut self.builder.origin, own);

@@ -28,7 +28,8 @@ impl Translator<'_> {
         let (size, volatile) =
             (ty.element().bytes().next_power_of_two(), self.builder.graph.number(is_volatile) != Some(0));
         let stated = self.body.call_parameters(site)[usize::from(is_store)].align.unwrap_or(ir::Align::BYTE);
-        let access = self.location(address, ir::Access { align: stated, volatile, ..Default::default() }).access;
+        let access =
+            self.builder.accessed(address, ir::Access { align: stated, volatile, ..Default::default() }).access;
         let builder = &mut self.builder;
         let stride = builder.resize(Op::ZExt, builder.pointer, stride);
         let (step, mut column) = (builder.immediate(Op::Mul, stride, size.into()), address);

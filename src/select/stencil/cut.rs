@@ -1,0 +1,105 @@
+//! Makes a stencil of a selected sample, with a hole wherever the sample has a stand-in.
+
+use super::case::MAX_NAMES;
+use super::sample::{DISPLACEMENT, Sample};
+use super::{Action, Base, Case, Hole, Names, Pools, Stencil, Step};
+use crate::description::{ImmediateId, Kind};
+use crate::mir::{Inst, Object, Operand, Symbol, VReg};
+use crate::support::Slice;
+
+/// The offset in an instruction's address.
+#[derive(Clone, Copy)]
+struct Field {
+    inst: Inst,
+    operand: u8,
+    range: ImmediateId,
+}
+
+impl Sample<'_> {
+    /// Where the displacement is, if one address has it and nothing else names its base. Then no other instruction can
+    /// depend on where the memory is, so the sample is right for any displacement that the field holds.
+    fn displacement(&self, base: u32) -> Option<Field> {
+        let (function, target) = (self.function, self.target);
+        let is_base = |operand: &Operand| match *operand {
+            Operand::Frame(slot) => slot.0 == base,
+            _ => operand.as_reg().is_some_and(|operand| operand.reg == VReg(base).into()),
+        };
+        let mut mentions = function.all_insts().flat_map(|inst| {
+            function
+                .operands(inst)
+                .iter()
+                .enumerate()
+                .filter(|(_, operand)| is_base(operand))
+                .map(move |(at, _)| (inst, at))
+        });
+        let (inst, at) = mentions.next().filter(|_| mentions.next().is_none())?;
+        let info = &target[function[inst].opcode];
+        let (composite, first) = info.address?;
+        let mode = target[composite].address.as_ref().filter(|mode| usize::from(first + mode.base) == at)?;
+        let operand = first + mode.offset;
+        let Kind::Immediate(range) = info.operands[usize::from(operand)].kind else { return None };
+        let is_access = function.operands(inst)[usize::from(operand)] == Operand::Imm(DISPLACEMENT)
+            && !function.memory(inst).is_empty()
+            && target[range].bits <= i32::BITS;
+        is_access.then_some(Field { inst, operand, range })
+    }
+}
+
+impl Pools {
+    /// `None` if the sample is too large, or names what the case does not.
+    pub(super) fn cut(&mut self, sample: &Sample, case: &Case, names: &Names) -> Option<Stencil> {
+        let (function, start) = (sample.function, self.steps.len());
+        (function.vregs.len() <= MAX_NAMES).then_some(())?;
+        let field = case.open_input().map_or(Some(None), |name| sample.displacement(name as u32).map(Some))?;
+        for inst in function.all_insts() {
+            let mut step = self.cut_step(sample, inst, case, names)?;
+            if let Some(field) = field.filter(|field| field.inst == inst) {
+                self.holes.push(Hole { operand: field.operand, name: 0 });
+                (step.holes.length, step.is_displaced) = (step.holes.length + 1, true);
+            }
+            self.steps.push(step);
+        }
+        let is_register = |&name: &usize| match case.inputs.get(name) {
+            Some(input) => input.shape.base == Base::Register,
+            None => matches!(case.action, Action::Call(_)),
+        };
+        let with_class = |name: usize| (name as u8, function[VReg(name as u32)].class);
+        let given = Slice::append(&mut self.registers, (0..names.given).filter(is_register).map(with_class));
+        let made = Slice::append(&mut self.registers, (names.given..function.vregs.len()).map(with_class));
+        Some(Stencil { steps: Slice::since(&self.steps, start), given, made, range: field.map(|field| field.range) })
+    }
+
+    fn cut_step(&mut self, sample: &Sample, inst: Inst, case: &Case, names: &Names) -> Option<Step> {
+        let (function, holes, memory) = (sample.function, self.holes.len(), self.memory.len());
+        let name_of = |global: u32| (0..2).find(|&at| case.inputs[at].is_symbol() && names.all[at] == global);
+        for (at, &operand) in function.operands(inst).iter().enumerate() {
+            let name = match operand {
+                Operand::Reg(operand) if let Some(register) = operand.reg.virt() => register.0 as u8,
+                Operand::Frame(slot) => slot.0 as u8,
+                Operand::Block(block) => block.0 as u8,
+                Operand::Symbol { symbol: Symbol::Global(global), .. } => name_of(global.0)? as u8,
+                Operand::Reg(_) | Operand::Imm(_) | Operand::Mask(_) => continue,
+                Operand::Symbol { .. } | Operand::Cfi(_) | Operand::Text(_) => return None,
+            };
+            self.holes.push(Hole { operand: u8::try_from(at).ok()?, name });
+        }
+        for &access in function.memory(inst) {
+            let name = match access.object {
+                Object::Slot(slot) => slot.0 as u8,
+                Object::Global(global) => name_of(global.0)? as u8,
+                _ => 0,
+            };
+            self.memory.push((access, name));
+        }
+        Some(Step {
+            opcode: function[inst].opcode,
+            flags: function[inst].flags,
+            is_fetch: case.fetches() && function[inst].origin == names.fetch_origin,
+            is_displaced: false,
+            rule: sample.rules.iter().find(|&&(made, _)| made == inst).map(|&(_, rule)| rule),
+            operands: Slice::append(&mut self.operands, function.operands(inst).iter().copied()),
+            holes: Slice::since(&self.holes, holes),
+            memory: Slice::since(&self.memory, memory),
+        })
+    }
+}

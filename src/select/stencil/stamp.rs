@@ -1,0 +1,77 @@
+//! Adds a stencil's instructions to a function, and fills their holes.
+
+use super::case::MAX_NAMES;
+use super::{Names, Pools, Stencil, Step};
+use crate::description::{ClassId, Opcode};
+use crate::ir::GlobalId;
+use crate::mir::{At, Object, Operand, Symbol, VReg};
+use crate::select::Builder;
+
+impl Pools {
+    /// Gives the result's register, or does nothing if the displacement is out of range.
+    #[inline(always)]
+    pub(super) fn stamp(&self, stencil: &Stencil, builder: &mut Builder, names: &mut Names) -> Option<VReg> {
+        stencil.range.is_none_or(|range| builder.target[range].holds(names.displacement)).then_some(())?;
+        for &(name, class) in &self.registers[stencil.given.range()] {
+            let name = &mut names.all[usize::from(name) % MAX_NAMES];
+            if builder.function[VReg(*name)].class != class {
+                *name = builder.in_class(VReg(*name), class).0;
+            }
+        }
+        for &(name, class) in &self.registers[stencil.made.range()] {
+            names.all[usize::from(name) % MAX_NAMES] = builder.function.new_vreg(class).0;
+        }
+        self.steps[stencil.steps.range()].iter().for_each(|step| self.stamp_step(step, builder, names));
+        Some(VReg(names.all[names.given % MAX_NAMES]))
+    }
+
+    #[inline(always)]
+    fn stamp_step(&self, step: &Step, builder: &mut Builder, names: &Names) {
+        let (function, named) = (&mut *builder.function, |name: u8| names.all[usize::from(name) % MAX_NAMES]);
+        let origin = if step.is_fetch { names.fetch_origin } else { builder.origin };
+        let inst = function.insert(At::End(builder.block), step.opcode, &self.operands[step.operands.range()], origin);
+        function[inst].flags = step.flags;
+        let operands = function.operands_mut(inst);
+        for hole in &self.holes[step.holes.range()] {
+            let name = named(hole.name);
+            match &mut operands[usize::from(hole.operand)] {
+                Operand::Reg(operand) => operand.reg = VReg(name).into(),
+                Operand::Frame(slot) => slot.0 = name,
+                Operand::Block(block) => block.0 = name,
+                Operand::Symbol { symbol, .. } => *symbol = Symbol::Global(GlobalId(name)),
+                Operand::Imm(number) => *number = names.displacement,
+                _ => unreachable!("no other operand has a hole"),
+            }
+        }
+        for &(mut access, name) in &self.memory[step.memory.range()] {
+            match &mut access.object {
+                Object::Slot(slot) if step.is_displaced => {
+                    (slot.0, access.offset) = (named(name), names.displacement as i32)
+                }
+                Object::Slot(slot) => slot.0 = named(name),
+                Object::Global(global) => global.0 = named(name),
+                _ => {}
+            }
+            function.push_memory(inst, access);
+        }
+        builder.env.log.record(|trail| trail.rules.extend(step.rule.map(|rule| (inst, rule))));
+    }
+}
+
+impl Builder<'_> {
+    /// The register itself, narrowed, or else a copy.
+    #[inline(never)]
+    fn in_class(&mut self, register: VReg, class: ClassId) -> VReg {
+        if self.function.constrain(self.target, register, class) {
+            return register;
+        }
+        let copy = self.function.new_vreg(class);
+        self.function.insert(
+            At::End(self.block),
+            Opcode::COPY,
+            &[Operand::def(copy), Operand::read(register)],
+            self.origin,
+        );
+        copy
+    }
+}
