@@ -48,8 +48,8 @@ pub(crate) struct LiveIntervals {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scope {
     Everything,
-    /// The units that hold no values, such as flags, and the registers in a copy or in the instruction after one.
-    /// Their pieces are not told apart.
+    /// The units that hold no values, such as flags, the registers that `Role::MAY_MERGE`, and those that may be
+    /// constants and are copied. Their pieces are not told apart.
     Copied,
     /// The registers from this one on, and no units.
     From(VReg),
@@ -89,8 +89,7 @@ impl LiveIntervals {
         let mut crossing = Vec::new();
         live.intervals.resize(registers.len(), Interval::default());
         for (register, &slice) in function.vregs.ids().zip(registers).filter(|(_, slice)| slice.length > 0) {
-            let is_near_copy = |entry: &Use| entry.role.intersects(Role::COPIES | Role::FOLLOWS_COPY);
-            if scope == Scope::Copied && !uses[slice.range()].iter().any(is_near_copy) {
+            if scope == Scope::Copied && !is_copied(function, &numbering, &uses[slice.range()]) {
                 continue;
             }
             if !live.trace_register(register, slice, &uses[slice.range()], scope, &mut tracer) {
@@ -116,11 +115,13 @@ impl LiveIntervals {
         ignored: &RegSet,
         log: &mut UseLog,
     ) {
-        let follows_copy = self.copies.last().is_some_and(|copy| copy.next_gap() == point);
-        let mut copies = if follows_copy { Role::FOLLOWS_COPY } else { Role::empty() };
-        if function.as_copy(inst).is_some() {
-            copies |= Role::COPIES;
+        let mut copies = Role::empty();
+        if let Some((to, from)) = function.as_copy(inst) {
+            copies = Role::COPIES;
+            copies.set(Role::MAY_MERGE, to.reg.virt().is_some() && from.reg.virt().is_some());
             self.copies.push(point);
+        } else if self.copies.last().is_some_and(|copy| copy.next_gap() == point) {
+            copies.set(Role::MAY_MERGE, target.brief(function[inst].opcode).has_tie);
         }
         let operands = function.operands(inst);
         for (at, operand) in operands.iter().enumerate() {
@@ -213,6 +214,17 @@ impl LiveIntervals {
     pub fn is_unit_live(&self, unit: Unit, point: Point) -> bool {
         Segment::find(&self.segments[self.units[unit].range()], point).is_some()
     }
+}
+
+/// See `Scope::Copied`.
+#[inline]
+fn is_copied(function: &Function, numbering: &Numbering, uses: &[Use]) -> bool {
+    let roles: Role = uses.iter().map(|entry| entry.role).collect();
+    let may_be_constant = |entry: &Use| {
+        entry.role == Role::WRITES
+            && function.registers(numbering.inst(entry.point)).skip(1).all(|source| source.reg.virt().is_none())
+    };
+    roles.contains(Role::MAY_MERGE) || roles.contains(Role::COPIES) && uses.iter().any(may_be_constant)
 }
 
 #[inline(never)]

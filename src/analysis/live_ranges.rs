@@ -20,8 +20,8 @@ bitflags::bitflags! {
         const COPIES = 1 << 4;
         /// The write only makes the thing undefined, so it takes no room unless something reads it.
         const VOIDS = 1 << 5;
-        /// The instruction comes just after a plain `COPY`, which may be there for its tie.
-        const FOLLOWS_COPY = 1 << 6;
+        /// The instruction is a plain `COPY` between virtual registers, or has a tie and comes just after a copy.
+        const MAY_MERGE = 1 << 6;
     }
 }
 

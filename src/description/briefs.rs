@@ -1,6 +1,6 @@
 //! What is asked most often of instructions and rules, in dense tables that need no decoding.
 
-use super::{Description, ExprId, ExprKind, FormKind, Input, Instruction, Kind, Op, Opcode, Recipe, Rule, Traits, Ty};
+use super::{Description, ExprId, ExprKind, FormKind, ImmediateId, Input, Instruction, Kind, Op, Opcode, Recipe, Rule, Traits, Ty};
 use serde::{Deserialize, Serialize};
 
 /// What a pass needs to know of an instruction to pass it over.
@@ -12,11 +12,30 @@ pub(crate) struct Brief {
     /// The number of its declared operands.
     pub operands: u8,
     pub has_tie: bool,
+    pub address: Option<AddressPlaces>,
+}
+
+/// The operands that are the base and the offset of an instruction's address.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct AddressPlaces {
+    pub base: u8,
+    pub offset: u8,
+    pub range: ImmediateId,
+}
+
+impl AddressPlaces {
+    fn of(target: &Description, info: &Instruction) -> Option<AddressPlaces> {
+        let (composite, first) = info.address?;
+        let mode = target[composite].address.as_ref()?;
+        let Kind::Immediate(range) = info.operands.get(usize::from(first + mode.offset))?.kind else { return None };
+        Some(AddressPlaces { base: first + mode.base, offset: first + mode.offset, range })
+    }
 }
 
 impl Brief {
-    fn of(info: &Instruction) -> Brief {
+    fn of(target: &Description, info: &Instruction) -> Brief {
         Brief {
+            address: AddressPlaces::of(target, info),
             traits: info.traits,
             forms: info.forms.iter().fold(0, |kinds, form| kinds | 1 << form.kind as u16),
             operands: info.operands.len() as u8,
@@ -76,7 +95,7 @@ impl Description {
 
     /// The last step of loading.
     pub(super) fn write_briefs(&mut self) {
-        self.briefs = self.instructions.iter().map(|info| Brief::of(info)).collect();
+        self.briefs = self.instructions.iter().map(|info| Brief::of(self, info)).collect();
         self.sketches = self.rules.iter().map(|rule| self.sketch(rule)).collect();
         let forms = self.instructions.iter_mut().flat_map(|info| &mut info.forms).map(|form| &mut form.recipe);
         let actions = self.actions.iter_mut().flatten().map(|action| &mut action.recipe);

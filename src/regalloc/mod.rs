@@ -5,6 +5,7 @@ mod commute;
 mod fast;
 mod greedy;
 mod lanes;
+mod lives;
 mod phi;
 mod registers;
 mod remat;

@@ -1,8 +1,11 @@
 //! Replaces each PHI by copies.
 //!
-//! Every PHI gets a register of its own, which its predecessors write and which is read once, where the PHI stood. No
-//! copy can then overwrite what another still needs, whatever cycles the PHIs form and whichever edges stay critical.
-//! The coalescer removes the copies that were not needed.
+//! A PHI gets a register of its own, which its predecessors write and which is read once, where the PHI stood. No copy
+//! can then overwrite what another still needs, whatever cycles the PHIs form and whichever edges stay critical. The
+//! coalescer removes the copies that were not needed.
+//!
+//! In SSA form a result is live only where its block dominates. So if no edge leads back to that block, the
+//! predecessors write the result itself.
 
 use crate::analysis::Analyses;
 use crate::description::{Opcode, SubIndex};
@@ -21,10 +24,9 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
         mark_undefined_reads(function);
     }
     // Threads that skip a block take an edge that their wave may not, so code on that edge might never run for them.
-    if function.options.level != Level::None
-        && env.target.thread_mask.is_none()
-        && split_critical_edges(function, env, analyses)
-    {
+    let optimise = function.options.level != Level::None && env.target.thread_mask.is_none();
+    let joins = if optimise { forward_joins(function, analyses) } else { BitSet::default() };
+    if optimise && split_critical_edges(function, env, analyses) {
         changed = Changed::ControlFlow;
     }
     let mut last_writer = IndexVec::filled(function.blocks.len(), None);
@@ -32,7 +34,7 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
         let block = function.layout[at];
         let mut next = function.first(block);
         while let Some(phi) = next.filter(|&inst| function[inst].opcode == Opcode::PHI) {
-            lower_phi(function, env, phi, &mut last_writer)?;
+            lower_phi(function, env, phi, joins.contains(block), &mut last_writer)?;
             next = function.next(phi);
         }
     }
@@ -60,10 +62,23 @@ fn mark_undefined_reads(function: &mut Function) {
     });
 }
 
-fn split_critical_edges(function: &mut Function, env: &Env, analyses: &Analyses) -> bool {
+fn blocks_with_phis(function: &Function) -> impl Iterator<Item = Block> {
     let has_phis = |block: &Block| function.first(*block).is_some_and(|inst| function[inst].opcode == Opcode::PHI);
+    function.layout.iter().copied().filter(has_phis)
+}
+
+/// The blocks whose PHIs' results are live in none of their predecessors.
+fn forward_joins(function: &Function, analyses: &Analyses) -> BitSet<Block> {
+    let is_join = |&to: &Block| {
+        let cfg = analyses.cfg(function);
+        cfg.is_reachable(to) && cfg.predecessors(to).iter().all(|&from| cfg.position(from) < cfg.position(to))
+    };
+    blocks_with_phis(function).filter(|_| function.properties.contains(Properties::SSA)).filter(is_join).collect()
+}
+
+fn split_critical_edges(function: &mut Function, env: &Env, analyses: &Analyses) -> bool {
     let mut edges = Vec::new();
-    for to in function.layout.iter().copied().filter(has_phis) {
+    for to in blocks_with_phis(function) {
         let cfg = analyses.cfg(function);
         let pays = |&(from, probability): &(Block, Probability)| {
             let goes_back = cfg.position(to) <= cfg.position(from);
@@ -93,16 +108,18 @@ fn lower_phi(
     function: &mut Function,
     env: &Env,
     phi: Inst,
+    is_at_join: bool,
     last_writer: &mut IndexVec<Block, Option<Inst>>,
 ) -> Result<()> {
     let origin = function[phi].origin;
     let result = function.operands(phi)[0];
-    let Some(class) = result.as_reg().and_then(|result| result.reg.virt()).map(|result| function[result].class) else {
+    let Some(own) = result.as_reg().and_then(|result| result.reg.virt()) else {
         return Err(env.error_at(origin, "a PHI must define a virtual register"));
     };
     note!(env, "lowering {}", show(function, env, phi));
     env.log.count("PHIs lowered");
-    let incoming = function.new_vreg(class);
+    let is_written = function.operands(phi).len() > 2;
+    let incoming = if is_at_join && is_written { own } else { function.new_vreg(function[own].class) };
     for pair in (1..function.operands(phi).len() - 1).step_by(2) {
         let [Operand::Reg(source), Operand::Block(from), ..] = function.operands(phi)[pair..] else { continue };
         if last_writer[from].replace(phi) == Some(phi) {
@@ -115,7 +132,10 @@ fn lower_phi(
             function.insert(at, Opcode::COPY, &[Operand::def(incoming), Operand::Reg(source)], origin);
         }
     }
-    let is_written = function.operands(phi).len() > 2;
+    if incoming == own {
+        function.remove(phi);
+        return Ok(());
+    }
     let flags = if is_written { RegFlags::empty() } else { RegFlags::UNDEF };
     function[phi].opcode = Opcode::COPY;
     function.set_operands(phi, &[result, Operand::register(incoming, SubIndex::WHOLE, flags)]);

@@ -1,85 +1,64 @@
 //! Gives tied operands one register, and lowers the sub-register pseudo-instructions to copies.
 //!
 //! `d = ADD a, b` becomes `d = COPY a; d = ADD d, b`. The sources are exchanged first if that plainly lets the copy
-//! go. The coalescer, which knows liveness, may exchange them again.
+//! go. The coalescer, which knows liveness, may exchange them again. Where `a` is made only for this, it is made in `d`,
+//! and needs no copy; blocks are walked backward so that a chain of such values follows its last.
 
 use super::commute::Commutation;
+use super::lives::Lives;
 use crate::analysis::Analyses;
 use crate::description::{Kind, Opcode, SubIndex};
 use crate::mir::{
-    At, Block, Changed, Env, Function, Inst, Level, Operand, Properties, RegFlags, RegOperand, VReg, note,
+    At, Changed, Env, Function, Inst, Level, Operand, Properties, RegFlags, RegOperand, note,
 };
 use crate::mir_text::show;
-use crate::support::{IndexVec, Result};
+use crate::support::Result;
 use smallvec::SmallVec;
 
 pub(crate) fn lower_ties(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
-    let mut deaths = None;
-    function.try_for_each_inst(|function, inst| {
-        match function[inst].opcode {
-            Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::SUBREG_TO_REG | Opcode::REG_SEQUENCE => {
-                lower_to_copies(function, env, inst).ok_or_else(|| {
-                    let message = format!("the sub-registers of `{}` do not exist", show(function, env, inst));
-                    env.error_at(function[inst].origin, message)
-                })?;
-            }
-            Opcode::INLINEASM | Opcode::INLINEASM_BR => tie_assembly(function, inst),
-            opcode if env.target.brief(opcode).has_tie => {
-                commute_if_better(function, env, inst, &mut deaths);
-                tie_operands(function, env, inst)?;
-            }
-            _ => {}
+    let mut lives = None;
+    for at in (0..function.layout.len()).rev() {
+        let mut next = function.last(function.layout[at]);
+        while let Some(inst) = next {
+            next = function.previous(inst);
+            lower(function, env, inst, &mut lives)?;
         }
-        Ok(())
-    })?;
+    }
     function.properties.remove(Properties::SSA);
     function.properties.insert(Properties::TWO_ADDRESS);
     Ok(Changed::Instructions)
 }
 
-/// For each register that lives within one block, the instruction that reads it last.
-struct Deaths(IndexVec<VReg, Life>);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Life {
-    Unseen,
-    Local(Block, Inst),
-    Global,
-}
-
-impl Deaths {
-    fn new(function: &Function) -> Deaths {
-        let mut lives = IndexVec::filled(function.vregs.len(), Life::Unseen);
-        for &block in &function.layout {
-            for inst in function.insts(block) {
-                for operand in function.registers(inst).filter(|operand| operand.is_def() || operand.reads()) {
-                    let Some(register) = operand.reg.virt() else { continue };
-                    lives[register] = match lives[register] {
-                        Life::Unseen if operand.is_def() => Life::Local(block, inst),
-                        Life::Local(home, _) if home == block => Life::Local(block, inst),
-                        _ => Life::Global,
-                    };
-                }
+#[inline]
+fn lower(function: &mut Function, env: &Env, inst: Inst, lives: &mut Option<Lives>) -> Result<()> {
+    match function[inst].opcode {
+        Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::SUBREG_TO_REG | Opcode::REG_SEQUENCE => {
+            lives.iter_mut().for_each(|lives| _ = lives.pass_on_wish(function, inst));
+            lower_to_copies(function, env, inst).ok_or_else(|| {
+                let message = format!("the sub-registers of `{}` do not exist", show(function, env, inst));
+                env.error_at(function[inst].origin, message)
+            })?;
+        }
+        Opcode::INLINEASM | Opcode::INLINEASM_BR => tie_assembly(function, inst),
+        opcode if env.target.brief(opcode).has_tie => {
+            let optimise = function.options.level != Level::None;
+            let lives = optimise.then(|| lives.get_or_insert_with(|| Lives::new(function)));
+            commute_if_better(function, env, inst, lives.as_deref());
+            if !lives.is_some_and(|lives| lives.compute_in_place(function, env, inst)) {
+                tie_operands(function, env, inst)?;
             }
         }
-        Deaths(lives)
+        _ => {}
     }
-
-    fn dies_at(&self, operand: RegOperand, inst: Inst) -> bool {
-        let life = operand.reg.virt().and_then(|register| self.0.get(register.0 as usize));
-        !operand.reads() || matches!(life, Some(&Life::Local(_, last)) if last == inst)
-    }
+    Ok(())
 }
 
-fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, deaths: &mut Option<Deaths>) {
+fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, lives: Option<&Lives>) {
     let Some(commutation) = Commutation::of(function, env.target, inst) else { return };
     let Some((tied, other)) = commutation.sources(function, inst) else { return };
     let writes = |source: RegOperand| function.operands(inst)[0].as_reg().is_some_and(|d| d.reg == source.reg);
-    let mut saves_copy = || {
-        let deaths = deaths.get_or_insert_with(|| Deaths::new(function));
-        !deaths.dies_at(tied, inst) && deaths.dies_at(other, inst)
-    };
-    if writes(tied) || !(writes(other) || function.options.level != Level::None && saves_copy()) {
+    let saves_copy = |lives: &Lives| !lives.dies_at(tied, inst) && lives.dies_at(other, inst);
+    if writes(tied) || !(writes(other) || lives.is_some_and(saves_copy)) {
         return;
     }
     note!(env, "commuting {}: only its other source ends here", show(function, env, inst));

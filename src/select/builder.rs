@@ -216,13 +216,13 @@ impl<'a> Builder<'a> {
         let mut operation =
             Operation::new(Op::Const, ty, &[]).with(Detail::Number(sign_extend(number, ty.element_bits())));
         if !ty.is_scalar_int() && self.form(ty) == Form::Legal && !self.is_selectable(operation) {
-            if let Some(&known) = self.graph.numbering.get(&operation) {
+            if let Some(&known) = self.graph.floating.get(&operation) {
                 return known;
             }
             let key = operation;
             operation.args[0] = self.load_from_pool(ty, &vec![number; ty.lanes() as usize]);
             let value = self.graph.float(operation);
-            self.graph.numbering.insert(key, value);
+            self.graph.floating.insert(key, value);
             return value;
         }
         self.add_floating(operation)
@@ -335,8 +335,7 @@ impl<'a> Builder<'a> {
 
     /// An earlier node with the same operation that is certain to dominate this point.
     pub(super) fn available(&self, operation: &Operation) -> Option<Value> {
-        let earlier = *self.graph.numbering.get(operation)?;
-        (self[earlier].placement == Placement::Floating || self[earlier].block == self.block).then_some(earlier)
+        self.graph.local.get(operation).copied()
     }
 
     pub(super) fn add_pure(&mut self, operation: Operation) -> Value {
@@ -350,12 +349,12 @@ impl<'a> Builder<'a> {
     #[inline(always)]
     fn numbered(&mut self, operation: Operation, placement: Placement) -> Value {
         if self.optimise {
-            let (next, block) = (self.graph.nodes.next_id(), self.block);
-            let latest = self.graph.numbering.entry(operation).or_insert(next);
-            if *latest != next && (placement == Placement::Floating || self.graph.nodes[*latest].block == block) {
-                return *latest;
+            let next = self.graph.nodes.next_id();
+            let known = if placement == Placement::Floating { &mut self.graph.floating } else { &mut self.graph.local };
+            let value = *known.entry(operation).or_insert(next);
+            if value != next {
+                return value;
             }
-            *latest = next;
         }
         self.place(operation, placement)
     }

@@ -55,6 +55,7 @@ impl Builder<'_> {
         self.block = block;
         self.epoch += 1;
         self.graph.order.push(block);
+        super::graph::clear_map(&mut self.graph.local);
     }
 
     /// `block`, given `values` for its phis.

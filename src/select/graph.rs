@@ -187,8 +187,9 @@ pub(crate) struct Graph {
     pub constants: Vec<Constant>,
     /// Each constant is there once; llc misnumbers a pool that has one twice.
     pub constant_places: FxHashMap<Constant, u32>,
-    /// The latest node for each pure operation.
-    pub numbering: FxHashMap<Operation, Value>,
+    /// The node for each floating operation, and for each pure one of the current block.
+    pub floating: FxHashMap<Operation, Value>,
+    pub local: FxHashMap<Operation, Value>,
     /// The scalars, in `lists`, of the legal vectors that were built from them.
     pub built_from: FxHashMap<Value, Slice>,
     /// The vector operation that a node stands for, if it had to be rewritten.
@@ -200,17 +201,19 @@ pub(crate) struct Graph {
 }
 
 /// Clearing a map takes time in its capacity, which one huge function must not charge to all that follow.
-fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>) {
-    let is_oversized = map.capacity() > 16 * map.len().max(256);
+#[inline]
+pub(super) fn clear_map<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>) {
+    let is_oversized = map.capacity() > 16 * map.len().max(64);
     map.clear();
     if is_oversized {
-        map.shrink_to(1024);
+        map.shrink_to(256);
     }
 }
 
 impl Graph {
     pub fn clear(&mut self) {
-        clear_map(&mut self.numbering);
+        clear_map(&mut self.floating);
+        clear_map(&mut self.local);
         clear_map(&mut self.shared);
         self.gaps.clear();
         self.built_from = FxHashMap::default();

@@ -90,9 +90,11 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     fn skip_blanks(&mut self, at: usize) {
-        // The next instruction of a block, as LLVM prints it.
+        // The next instruction of a block, or the next label, as LLVM prints it.
         if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..]) = self.text.get(at..) {
             self.at = at + 3;
+        } else if let Some([b'\n', b'\n', b'0'..=b'9', ..]) = self.text.get(at..) {
+            self.at = at + 2;
         } else {
             self.skip_any_blanks(at);
         }

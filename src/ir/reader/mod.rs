@@ -79,6 +79,7 @@ struct Parser<'a> {
     depth: u32,
     /// Whether `%name` may be an operand here.
     sees_locals: bool,
+    next: usual::Next,
 }
 
 /// An instruction or constant expression whose operands are on top of the stack.
@@ -98,7 +99,7 @@ impl Operation {
 impl<'a> Parser<'a> {
     fn new(module: &'a Module, body: &'a mut Body, scratch: &'a mut Scratch, span: Span) -> Self {
         let input = Cursor::new(&module.source.text, span);
-        Self { input, module, body, scratch, local_names: FxHashMap::default(), depth: 0, sees_locals: false }
+        Self { input, module, body, scratch, local_names: FxHashMap::default(), depth: 0, sees_locals: false, next: usual::Next::default() }
     }
 
     #[inline]

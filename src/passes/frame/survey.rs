@@ -144,18 +144,17 @@ pub(super) struct OffsetField {
 /// The number that an instruction adds to the slot at operand `base`: its address's offset, or else the next operand.
 #[inline(always)]
 pub(super) fn offset_field(function: &Function, target: &Description, inst: Inst, base: usize) -> Option<OffsetField> {
+    if let Some(address) = target.brief(function[inst].opcode).address {
+        let (at, range) = (usize::from(address.offset), address.range);
+        let value = function.operands(inst)[at].as_imm().filter(|_| usize::from(address.base) == base)?;
+        return Some(OffsetField { at, value, range });
+    }
     let info = &target[function[inst].opcode];
     if info.is(Traits::ASSEMBLY) {
         return assembly_offset_field(function, target, inst, base);
     }
-    let at = match info.address {
-        Some((composite, first)) => {
-            let mode = target[composite].address.as_ref().filter(|mode| usize::from(first + mode.base) == base)?;
-            usize::from(first + mode.offset)
-        }
-        None => base + 1,
-    };
-    let Kind::Immediate(range) = info.operands.get(at)?.kind else { return None };
+    let at = base + 1;
+    let Kind::Immediate(range) = info.operands.get(at).filter(|_| info.address.is_none())?.kind else { return None };
     Some(OffsetField { at, value: function.operands(inst)[at].as_imm()?, range })
 }
 

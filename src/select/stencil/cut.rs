@@ -3,7 +3,7 @@
 use super::case::MAX_NAMES;
 use super::sample::{DISPLACEMENT, Sample};
 use super::{Action, Base, Case, Hole, Names, Pools, Stencil, Step};
-use crate::description::{ImmediateId, Kind};
+use crate::description::ImmediateId;
 use crate::mir::{Inst, Object, Operand, Symbol, VReg};
 use crate::support::Slice;
 
@@ -33,11 +33,8 @@ impl Sample<'_> {
                 .map(move |(at, _)| (inst, at))
         });
         let (inst, at) = mentions.next().filter(|_| mentions.next().is_none())?;
-        let info = &target[function[inst].opcode];
-        let (composite, first) = info.address?;
-        let mode = target[composite].address.as_ref().filter(|mode| usize::from(first + mode.base) == at)?;
-        let operand = first + mode.offset;
-        let Kind::Immediate(range) = info.operands[usize::from(operand)].kind else { return None };
+        let address = target.brief(function[inst].opcode).address.filter(|address| usize::from(address.base) == at)?;
+        let (operand, range) = (address.offset, address.range);
         let is_access = function.operands(inst)[usize::from(operand)] == Operand::Imm(DISPLACEMENT)
             && !function.memory(inst).is_empty()
             && target[range].bits <= i32::BITS;

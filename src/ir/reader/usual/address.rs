@@ -1,13 +1,13 @@
 //! The usual `getelementptr`: from one pointer, through structures and arrays.
 
-use super::Rest;
+use super::{Kind, Rest};
 use crate::ir::reader::literal::sign_extend;
-use crate::ir::reader::{Operation, Parser};
+use crate::ir::reader::Parser;
 use crate::ir::{Flags, Op, Scalar, Shape, Type};
 
 impl<'a> Parser<'a> {
     #[inline(never)]
-    pub(super) fn usual_element_address(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    pub(super) fn usual_element_address(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         rest.skip(b"getelementptr ")?;
         let mut flags = if rest.eat(b"inbounds ") { Flags::NSW } else { Flags::empty() };
         flags.set(Flags::NUW, rest.eat(b"nuw "));
@@ -16,7 +16,7 @@ impl<'a> Parser<'a> {
         self.usual_operand(rest, Type::Ptr(0))?;
         let scales = self.body.words.len();
         let offset = sign_extend(self.usual_indices(rest, pointee)?, self.module.layout.scalar_bits(Scalar::Ptr(0)));
-        Some(Operation { op: Op::Gep { offset, scales: scales as u32 }, ty: Type::Ptr(0), flags })
+        self.add(Op::Gep { offset, scales: scales as u32 }, Type::Ptr(0), flags)
     }
 
     #[inline(always)]

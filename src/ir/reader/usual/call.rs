@@ -1,8 +1,8 @@
 //! The usual call: of a function, with scalars, and with no attribute but those that clang gives most calls.
 
-use super::Rest;
-use crate::ir::reader::{Operation, Parser};
-use crate::ir::{Call, CallingConvention, FunctionFlags, Op, Parameter, ParameterFlags, Tail, Type};
+use super::{Kind, Rest};
+use crate::ir::reader::Parser;
+use crate::ir::{Call, CallingConvention, Flags, FunctionFlags, Op, Parameter, ParameterFlags, Tail, Type};
 use crate::support::Slice;
 
 impl Rest<'_> {
@@ -33,7 +33,7 @@ fn parameter(ty: Type, flags: ParameterFlags) -> Option<Parameter> {
 impl<'a> Parser<'a> {
     /// What it leaves in the pools when it gives up belongs to no call.
     #[inline(never)]
-    pub(super) fn usual_call(&mut self, rest: &mut Rest<'a>, has_result: bool) -> Option<Operation> {
+    pub(super) fn usual_call(&mut self, rest: &mut Rest<'a>, has_result: bool) -> Option<Kind> {
         let tail = if rest.eat(b"tail ") { Tail::May } else { Tail::Unmarked };
         rest.skip(b"call ")?;
         let convention = if rest.eat(b"fastcc ") { CallingConvention("fastcc") } else { CallingConvention::C };
@@ -53,7 +53,8 @@ impl<'a> Parser<'a> {
         let mut call = Call { convention, tail, flags, result, fixed_arguments: None, parameters };
         self.inherit_attributes(&mut call, callee);
         self.body.operands.push(callee);
-        Some(Operation::new(Op::Call(self.body.calls.push(call)), result.ty))
+        let call = self.body.calls.push(call);
+        self.add(Op::Call(call), result.ty, Flags::empty())
     }
 
     #[inline(always)]

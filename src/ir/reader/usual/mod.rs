@@ -12,63 +12,84 @@ mod tests;
 
 use super::literal::truncate;
 use super::locals::{Local, Mention, Pending};
-use super::{Operation, Parser};
+use super::Parser;
 use crate::ir::{
-    Access, Address, Arrays, BinaryOp, BlockId, CastOp, ConstantKind, Flags, Instruction, Op, Symbol, Type, Value,
+    Access, Address, Arrays, BinaryOp, BlockId, CastOp, ConstantKind, Flags, Instruction, InstructionId, Op, Symbol, Type, Value,
 };
 use crate::support::{Result, Slice};
 use rest::Rest;
 
 const WRAPPING: Flags = Flags::NUW.union(Flags::NSW);
 
+/// Where the instruction that is being read belongs.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Next {
+    block: BlockId,
+    offset: u32,
+    first_operand: u32,
+}
+
+/// Of an instruction that has been added.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Phi,
+    Terminator,
+    Other,
+}
+
 impl<'a> Parser<'a> {
     /// Reads instructions for as long as they are usual. Returns whether the last was a terminator.
     pub(super) fn usual_instructions(&mut self, block: BlockId, allows_phi: &mut bool) -> Result<bool> {
-        let text = self.input.text;
-        let mut rest = Rest(&text[self.input.at..]);
+        let mut rest = Rest(&self.input.text[self.input.at..]);
         loop {
-            let (start, first) = (text.len() - rest.0.len(), self.body.operands.len());
-            let Some(mut operation) = self.usual_instruction(&mut rest, *allows_phi) else {
+            let (start, first) = (self.position(rest), self.body.operands.len());
+            self.next = Next { block, offset: start as u32, first_operand: first as u32 };
+            let Some(kind) = self.usual_instruction(&mut rest, *allows_phi) else {
                 self.body.operands.truncate(first);
                 self.input.at = start;
                 return Ok(false);
             };
-            if !rest.is_at_line_end() || operation.op.is_terminator() {
-                rest = self.usual_ending(rest, &mut operation.op, start)?;
-            } else {
-                rest.0 = &rest.0[3..];
+            *allows_phi &= kind == Kind::Phi;
+            if kind == Kind::Terminator {
+                return self.usual_ending(rest, start).map(|_| true);
             }
-            let (Operation { op, ty, flags }, operands) = (operation, Slice::since(&self.body.operands, first));
-            let id = self.body.instructions.push(Instruction {
-                op,
-                ty,
-                flags,
-                block,
-                uses: 0,
-                offset: start as u32,
-                operands,
-            });
-            *allows_phi &= matches!(op, Op::Phi);
-            if !matches!(ty, Type::Void) {
-                self.scratch.locals.define_next(Local::Value(id.into(), ty));
-            } else if op.is_terminator() {
-                return Ok(true);
-            }
+            rest = match rest.after_tbaa() {
+                after if after.is_at_line_end() => Rest(&after.0[3..]),
+                _ => self.usual_ending(rest, start)?,
+            };
         }
     }
 
     /// Reads any metadata after the instruction at `start`, and the blanks after that.
     #[inline(never)]
-    fn usual_ending(&mut self, rest: Rest<'a>, op: &mut Op, start: usize) -> Result<Rest<'a>> {
-        let mut after = rest;
-        if after.eat(b", !tbaa !") && after.number().is_some() && after.is_at_line_end() && !op.is_terminator() {
-            return Ok(Rest(&after.0[3..]));
-        }
+    fn usual_ending(&mut self, rest: Rest<'a>, start: usize) -> Result<Rest<'a>> {
         self.input.move_to(self.position(rest));
         if self.input.peek() == b',' {
-            self.attachments(op, if *op == Op::Branch { 2 } else { 0 }, start)?;
+            let last = self.body.instructions.len() - 1;
+            let mut instruction = self.body.instructions[InstructionId(last as u32)];
+            self.body.instructions.truncate(last);
+            let successors = if matches!(instruction.op, Op::Branch) { 2 } else { 0 };
+            self.attachments(&mut instruction.op, successors, start)?;
+            self.body.instructions.push(instruction);
         }
         Ok(Rest(&self.input.text[self.input.at..]))
+    }
+
+    /// Each kind of instruction has its own copy of this. One that is put together in one place and then moved whole
+    /// stalls the processor.
+    #[inline(always)]
+    fn add(&mut self, op: Op, ty: Type, flags: Flags) -> Option<Kind> {
+        let Next { block, offset, first_operand } = self.next;
+        let operands = Slice::since(&self.body.operands, first_operand as usize);
+        let id = self.body.instructions.push(Instruction { op, ty, flags, block, uses: 0, offset, operands });
+        if !matches!(ty, Type::Void) {
+            self.scratch.locals.define_next(Local::Value(id.into(), ty));
+        }
+        Some(match op {
+            Op::Phi => Kind::Phi,
+            Op::Jump | Op::Branch => Kind::Terminator,
+            _ => Kind::Other,
+        })
     }
 
     #[inline(always)]
@@ -78,7 +99,7 @@ impl<'a> Parser<'a> {
 
     /// Its operands go to the end of the body's, even if it gives up.
     #[inline(always)]
-    fn usual_instruction(&mut self, rest: &mut Rest<'a>, allows_phi: bool) -> Option<Operation> {
+    fn usual_instruction(&mut self, rest: &mut Rest<'a>, allows_phi: bool) -> Option<Kind> {
         if !rest.eat(b"%") {
             return match rest.0.first()? {
                 b's' => self.usual_store(rest),
@@ -104,12 +125,12 @@ impl<'a> Parser<'a> {
     fn apart(
         &mut self,
         rest: &mut Rest<'a>,
-        read: impl FnOnce(&mut Self, &mut Rest<'a>) -> Option<Operation>,
-    ) -> Option<Operation> {
+        read: impl FnOnce(&mut Self, &mut Rest<'a>) -> Option<Kind>,
+    ) -> Option<Kind> {
         let mut copy = *rest;
-        let operation = read(self, &mut copy);
+        let kind = read(self, &mut copy);
         *rest = copy;
-        operation
+        kind
     }
 
     #[inline(always)]
@@ -119,7 +140,13 @@ impl<'a> Parser<'a> {
             && let Some(&Local::Value(value, ty)) = self.scratch.locals.numbered(copy.number()?)
         {
             *rest = copy;
-            return (ty == expected).then_some(value);
+            let is_expected = match (ty, expected) {
+                (Type::Int(bits), Type::Int(wanted)) => bits == wanted,
+                (Type::Ptr(space), Type::Ptr(wanted)) => space == wanted,
+                (Type::Float(kind), Type::Float(wanted)) => kind == wanted,
+                _ => false,
+            };
+            return is_expected.then_some(value);
         }
         let value;
         (value, *rest) = self.other_value(*rest, expected)?;
@@ -181,43 +208,45 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn usual_load(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_load(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         rest.skip(b"load ")?;
         let ty = rest.scalar()?;
-        Some(Operation::new(Op::Load(self.usual_access(rest)?), ty))
+        let access = self.usual_access(rest)?;
+        self.add(Op::Load(access), ty, Flags::empty())
     }
 
     #[inline(always)]
-    fn usual_store(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_store(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         rest.skip(b"store ")?;
         self.usual_typed_operand(rest)?;
-        Some(Operation::new(Op::Store(self.usual_access(rest)?), Type::Void))
+        let access = self.usual_access(rest)?;
+        self.add(Op::Store(access), Type::Void, Flags::empty())
     }
 
     #[inline(always)]
-    fn usual_alloca(&mut self, rest: &mut Rest) -> Option<Operation> {
+    fn usual_alloca(&mut self, rest: &mut Rest) -> Option<Kind> {
         rest.skip(b"alloca ")?;
         let (ty, Access { align, .. }) = (rest.scalar()?, rest.alignment()?);
         rest.end()?;
         let op = Op::Alloca { size: self.types().size(ty), align, arrays: Arrays::None };
-        Some(Operation::new(op, Type::Ptr(self.module.layout.stack_space)))
+        self.add(op, Type::Ptr(self.module.layout.stack_space), Flags::empty())
     }
 
     #[inline(always)]
-    fn usual_jump(&mut self, rest: &mut Rest) -> Option<Operation> {
+    fn usual_jump(&mut self, rest: &mut Rest) -> Option<Kind> {
         rest.skip(b"br")?;
         let to = self.usual_successor(rest)?;
         self.scratch.locals.successors.push(to);
-        Some(Operation::new(Op::Jump, Type::Void))
+        self.add(Op::Jump, Type::Void, Flags::empty())
     }
 
     #[inline(always)]
-    fn usual_branch(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_branch(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         self.usual_operand(rest, Type::BOOL)?;
         let yes = rest.skip(b",").and_then(|()| self.usual_successor(rest))?;
         let no = rest.skip(b",").and_then(|()| self.usual_successor(rest))?;
         self.scratch.locals.successors.extend([yes, no]);
-        Some(Operation::new(Op::Branch, Type::Void))
+        self.add(Op::Branch, Type::Void, Flags::empty())
     }
 
     #[inline(always)]
@@ -227,7 +256,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(never)]
-    fn usual_phi(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_phi(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         rest.skip(b"phi ")?;
         let (ty, first) = (rest.scalar()?, self.scratch.locals.incoming.len());
         let mut entries = || {
@@ -241,15 +270,15 @@ impl<'a> Parser<'a> {
                 }
             }
         };
-        let outcome = entries().map(|()| Operation::new(Op::Phi, ty));
-        if outcome.is_none() {
+        if entries().is_none() {
             self.scratch.locals.incoming.truncate(first);
+            return None;
         }
-        outcome
+        self.add(Op::Phi, ty, Flags::empty())
     }
 
     #[inline(never)]
-    fn usual_computation(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_computation(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         let (word, none) = (rest.word(), Flags::empty());
         rest.skip(b" ")?;
         let (op, allowed) = match word {
@@ -277,25 +306,29 @@ impl<'a> Parser<'a> {
             }
             _ => rest.skip(b", ").and_then(|()| self.usual_operand(rest, from)).map(|()| from)?,
         };
-        rest.end().filter(|()| matches!(ty, Type::Int(_))).map(|()| Operation { op, ty, flags })
+        let Type::Int(bits) = ty else { return None };
+        rest.end()?;
+        self.add(op, Type::Int(bits), flags)
     }
 
     #[inline(always)]
-    fn usual_compare(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_compare(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         let flags = if rest.eat(b"samesign ") { Flags::SAMESIGN } else { Flags::empty() };
         let predicate = super::operation::integer_predicate(rest.word())?;
         rest.skip(b" ")?;
         let ty = self.usual_typed_operand(rest).filter(|ty| !matches!(ty, Type::Float(_)))?;
         rest.skip(b", ")?;
         self.usual_operand(rest, ty)?;
-        rest.end().map(|()| Operation { op: Op::ICmp(predicate), ty: Type::BOOL, flags })
+        rest.end()?;
+        self.add(Op::ICmp(predicate), Type::BOOL, flags)
     }
 
-    fn usual_select(&mut self, rest: &mut Rest<'a>) -> Option<Operation> {
+    fn usual_select(&mut self, rest: &mut Rest<'a>) -> Option<Kind> {
         rest.skip(b"i1 ")?;
         self.usual_operand(rest, Type::BOOL)?;
         let mut side = || rest.skip(b", ").and_then(|()| self.usual_typed_operand(rest));
         let ty = side().filter(|&ty| side() == Some(ty))?;
-        rest.end().map(|()| Operation::new(Op::Select, ty))
+        rest.end()?;
+        self.add(Op::Select, ty, Flags::empty())
     }
 }

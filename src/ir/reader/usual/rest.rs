@@ -91,6 +91,13 @@ impl<'a> Rest<'a> {
         Some(Access { align: Align::new(self.number()?.into())?, ..Access::default() })
     }
 
+    /// Past the metadata that most loads and stores have, if it comes next.
+    #[inline(always)]
+    pub fn after_tbaa(self) -> Rest<'a> {
+        let mut after = self;
+        if after.eat(b", !tbaa !") && after.number().is_some() { after } else { self }
+    }
+
     /// Whether the next instruction of the block starts on the next line.
     #[inline(always)]
     pub fn is_at_line_end(&self) -> bool {
