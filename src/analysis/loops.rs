@@ -24,14 +24,15 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
-    /// A function without cycles needs no dominators.
+    /// Dominators are needed only if a cycle has several entries. Otherwise every edge that leads back closes a loop.
     pub fn new<'a>(function: &Function, cfg: &Cfg, dominators: impl FnOnce() -> &'a Dominators) -> Loops {
-        let innermost = IndexVec::filled(function.blocks.len(), None);
-        let mut loops = Loops { loops: IndexVec::default(), innermost, blocks: Vec::new() };
-        let is_reentered =
-            |&block: &Block| cfg.predecessors(block).iter().any(|&from| cfg.position(from) >= cfg.position(block));
-        if cfg.reverse_post_order().iter().any(is_reentered) {
-            loops.discover(cfg, dominators());
+        let leads_back = |from, header| cfg.position(from) >= cfg.position(header) && cfg.is_reachable(from);
+        let mut loops = Loops::discover(function, cfg, leads_back).unwrap_or_else(|| {
+            let dominators = dominators();
+            let loops = Loops::discover(function, cfg, |from, header| dominators.dominates(header, from));
+            loops.expect("a header comes before all that it dominates")
+        });
+        if !loops.loops.is_empty() {
             loops.arrange(cfg);
         }
         loops
@@ -63,33 +64,38 @@ impl Loops {
     }
 
     /// Walks back from each header's latches, inner loops first, stepping over a finished loop at once.
-    fn discover(&mut self, cfg: &Cfg, dominators: &Dominators) {
+    /// `None` if a walk gets past its header.
+    fn discover(function: &Function, cfg: &Cfg, is_latch: impl Fn(Block, Block) -> bool) -> Option<Loops> {
+        let innermost = IndexVec::filled(function.blocks.len(), None);
+        let mut found = Loops { loops: IndexVec::default(), innermost, blocks: Vec::new() };
         let mut outermost = IndexVec::<LoopId, LoopId>::default();
         let mut pending = Vec::new();
         for &header in cfg.reverse_post_order().iter().rev() {
-            pending.extend(cfg.predecessors(header).iter().copied().filter(|&from| dominators.dominates(header, from)));
+            pending.extend(cfg.predecessors(header).iter().copied().filter(|&from| is_latch(from, header)));
             if pending.is_empty() {
                 continue;
             }
-            let id = self.loops.push(Loop { header, parent: None, blocks: Slice { start: 0, length: 1 } });
+            let id = found.loops.push(Loop { header, parent: None, blocks: Slice { start: 0, length: 1 } });
             outermost.push(id);
-            self.innermost[header] = Some(id);
+            found.innermost[header] = Some(id);
             while let Some(block) = pending.pop() {
-                let (top, size) = match self.innermost[block].map(|inner| find_root(&mut outermost, inner)) {
+                (cfg.position(block) >= cfg.position(header)).then_some(())?;
+                let (top, size) = match found.innermost[block].map(|inner| find_root(&mut outermost, inner)) {
                     Some(inner) if inner == id => continue,
                     Some(inner) => {
-                        (self.loops[inner].parent, outermost[inner]) = (Some(id), id);
-                        (self[inner].header, self[inner].blocks.length)
+                        (found.loops[inner].parent, outermost[inner]) = (Some(id), id);
+                        (found[inner].header, found[inner].blocks.length)
                     }
                     None => {
-                        self.innermost[block] = Some(id);
+                        found.innermost[block] = Some(id);
                         (block, 1)
                     }
                 };
-                self.loops[id].blocks.length += size;
+                found.loops[id].blocks.length += size;
                 pending.extend(cfg.predecessors(top).iter().copied().filter(|&from| cfg.is_reachable(from)));
             }
         }
+        Some(found)
     }
 
     fn arrange(&mut self, cfg: &Cfg) {

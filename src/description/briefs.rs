@@ -1,6 +1,9 @@
 //! What is asked most often of instructions and rules, in dense tables that need no decoding.
 
-use super::{Description, ExprId, ExprKind, FormKind, ImmediateId, Input, Instruction, Kind, Op, Opcode, Recipe, Rule, Traits, Ty};
+use super::{
+    Description, ExprId, ExprKind, FormKind, ImmediateId, Input, Instruction, Kind, Op, Opcode, Recipe, Rule, Traits,
+    Ty,
+};
 use serde::{Deserialize, Serialize};
 
 /// What a pass needs to know of an instruction to pass it over.

@@ -79,20 +79,29 @@ impl Key {
         (operands.len() < 8).then_some(())?;
         let (mut bits, mut to) = (0, None);
         for operand in operands {
+            // Tests in the order of likelihood are predicted better than a jump through a table.
             let part = match *operand {
                 Operand::Reg(register) => Some(register.reg.code()).filter(|&code| code < 0x4000)? as u16,
                 Operand::Imm(number @ -0x4000..0x4000) => 0x8000 | number as u16,
-                Operand::Block(block) if to.replace(Referent::Block(block)).is_none() => 0x4000,
-                Operand::Symbol { symbol, offset: 0, modifier } if to.replace(Referent::Symbol(symbol)).is_none() => {
-                    0x5000 | u16::from(modifier.0)
-                }
-                _ => return None,
+                _ => Key::name(operand, &mut to)?,
             };
             bits = bits << 16 | u128::from(part);
         }
         // No key is zero, as that of an empty entry is.
         let bits = bits << 16 | u128::from(!opcode.0);
         Some(Key { bits: [bits as u64, (bits >> 64) as u64], to })
+    }
+
+    #[inline(never)]
+    fn name(operand: &Operand, to: &mut Option<Referent>) -> Option<u16> {
+        let (referent, part) = match *operand {
+            Operand::Block(block) => (Referent::Block(block), 0x4000),
+            Operand::Symbol { symbol, offset: 0, modifier } => {
+                (Referent::Symbol(symbol), 0x5000 | u16::from(modifier.0))
+            }
+            _ => return None,
+        };
+        to.replace(referent).is_none().then_some(part)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use super::{Carried, Cfi, CfiId, Frame, FramePointer, Level, MemoryOperand, Operand, RegOperand, TextMarks, VReg};
 use crate::description::{ClassId, Features, Opcode, PhysReg};
 use crate::ir::{BlockAddressId, GlobalId};
-use crate::support::{IndexVec, Slice, index_type};
+use crate::support::{BitSet, IndexVec, Slice, index_type};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::ops::{Index, IndexMut};
@@ -256,6 +256,12 @@ impl Function {
     #[inline]
     pub fn may_have(&self, opcodes: &[Opcode]) -> bool {
         self.instructions.iter().any(|inst| opcodes.contains(&inst.opcode))
+    }
+
+    /// Like `may_have`, for each block.
+    #[inline]
+    pub fn blocks_that_may_have(&self, opcode: Opcode) -> BitSet<Block> {
+        self.instructions.iter().filter(|inst| inst.opcode == opcode).map(|inst| inst.block).collect()
     }
 
     /// The instructions that are wanted, in layout order.

@@ -52,14 +52,18 @@ fn follow_edges(function: &Function, env: &Env) -> (Vec<State>, Spans) {
     let offset = if rules.return_address_is_pushed { env.target.pointer.bytes().into() } else { 0 };
     let mut states = vec![State { register: rules.stack_pointer, offset, saved: SmallVec::new() }];
     let mut spans = Spans::filled(function.blocks.len(), None);
+    let has_directives = function.blocks_that_may_have(Opcode::CFI_INSTRUCTION);
     let mut pending = vec![(function.entry(), 0)];
     while let Some((block, start)) = pending.pop() {
         if spans[block].is_some() {
             continue;
         }
         let mut end = start;
-        for inst in function.insts(block).filter(|&inst| function[inst].opcode == Opcode::CFI_INSTRUCTION) {
-            let &[Operand::Cfi(id)] = function.operands(inst) else { continue };
+        for inst in function.insts(block).take_while(|_| has_directives.contains(block)) {
+            let (Opcode::CFI_INSTRUCTION, &[Operand::Cfi(id)]) = (function[inst].opcode, function.operands(inst))
+            else {
+                continue;
+            };
             if end == start {
                 end = states.len();
                 states.push(states[start].clone());

@@ -14,11 +14,12 @@ use smallvec::SmallVec;
 /// How many instructions back a search looks.
 const WINDOW: usize = 12;
 
-pub(crate) fn fill_delay_slots(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
-    let mut changed = Changed::Nothing;
+pub(crate) fn fill_delay_slots(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
+    let (mut changed, mut unfilled) = (Changed::Nothing, Vec::new());
     for branch in with_empty_slots(function, env.target) {
         let Some(filler) = find_filler(function, env, branch) else {
             note!(env, "nothing can move into the slot of `{}`", show(function, env, branch));
+            unfilled.push(branch);
             continue;
         };
         note!(env, "`{}` moves into the slot of `{}`", show(function, env, filler), show(function, env, branch));
@@ -33,13 +34,17 @@ pub(crate) fn fill_delay_slots(function: &mut Function, env: &Env, analyses: &mu
         function[filler].flags |= InstFlags::BUNDLED;
         changed = Changed::Instructions;
     }
-    Ok(changed.max(pad_delay_slots(function, env, analyses)?))
+    Ok(changed.max(pad(function, env, &unfilled)?))
 }
 
 /// Puts a `nop` into each slot that is still empty.
 pub(crate) fn pad_delay_slots(function: &mut Function, env: &Env, _: &mut Analyses) -> Result<Changed> {
     let branches = with_empty_slots(function, env.target);
-    for &branch in &branches {
+    pad(function, env, &branches)
+}
+
+fn pad(function: &mut Function, env: &Env, branches: &[Inst]) -> Result<Changed> {
+    for &branch in branches {
         for nop in super::act(function, env, function.after(branch), ActionKind::Nop, &[], function[branch].origin)? {
             function[nop].flags |= InstFlags::BUNDLED;
         }

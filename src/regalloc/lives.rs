@@ -72,7 +72,8 @@ impl Lives {
 
     /// Gives the sources of an instruction the wish of its result. Returns whether that has one.
     pub fn pass_on_wish(&mut self, function: &Function, inst: Inst) -> bool {
-        let has_wish = function.registers(inst).next().and_then(|result| self.of(result)).is_none_or(|life| life.has_wish);
+        let has_wish =
+            function.registers(inst).next().and_then(|result| self.of(result)).is_none_or(|life| life.has_wish);
         for register in function.registers(inst).filter_map(|operand| operand.reg.virt()).filter(|_| has_wish) {
             self.0.get_mut(register.0 as usize).into_iter().for_each(|life| life.has_wish = true);
         }
@@ -97,7 +98,8 @@ impl Lives {
         let (infos, operands) = (&env.target[function[inst].opcode].operands, function.operands(inst));
         let at = usize::from(infos[0].tied.filter(|_| infos.get(1).is_some_and(|second| !second.is_def))?);
         let (result, source) = (operands.first()?.as_reg()?, operands.get(at)?.as_reg()?);
-        let (&Life { write, writes, reads, is_local, .. }, to, from) = (self.of(source)?, result.reg.virt()?, source.reg.virt()?);
+        let (&Life { write, writes, reads, is_local, .. }, to, from) =
+            (self.of(source)?, result.reg.virt()?, source.reg.virt()?);
         let is_private = is_local && (writes, reads) == (1, 1) && self.of(result)?.writes == 1 && to != from;
         let is_plain = (result.flags, result.sub, source.sub) == (RegFlags::DEF, SubIndex::WHOLE, SubIndex::WHOLE)
             && source.flags.is_empty()

@@ -8,9 +8,7 @@ use super::commute::Commutation;
 use super::lives::Lives;
 use crate::analysis::Analyses;
 use crate::description::{Kind, Opcode, SubIndex};
-use crate::mir::{
-    At, Changed, Env, Function, Inst, Level, Operand, Properties, RegFlags, RegOperand, note,
-};
+use crate::mir::{At, Changed, Env, Function, Inst, Level, Operand, Properties, RegFlags, RegOperand, note};
 use crate::mir_text::show;
 use crate::support::Result;
 use smallvec::SmallVec;
@@ -41,10 +39,8 @@ fn lower(function: &mut Function, env: &Env, inst: Inst, lives: &mut Option<Live
         }
         Opcode::INLINEASM | Opcode::INLINEASM_BR => tie_assembly(function, inst),
         opcode if env.target.brief(opcode).has_tie => {
-            let optimise = function.options.level != Level::None;
-            let lives = optimise.then(|| lives.get_or_insert_with(|| Lives::new(function)));
-            commute_if_better(function, env, inst, lives.as_deref());
-            if !lives.is_some_and(|lives| lives.compute_in_place(function, env, inst)) {
+            commute_if_better(function, env, inst, lives);
+            if !lives.as_mut().is_some_and(|lives| lives.compute_in_place(function, env, inst)) {
                 tie_operands(function, env, inst)?;
             }
         }
@@ -53,9 +49,11 @@ fn lower(function: &mut Function, env: &Env, inst: Inst, lives: &mut Option<Live
     Ok(())
 }
 
-fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, lives: Option<&Lives>) {
+fn commute_if_better(function: &mut Function, env: &Env, inst: Inst, lives: &mut Option<Lives>) {
     let Some(commutation) = Commutation::of(function, env.target, inst) else { return };
     let Some((tied, other)) = commutation.sources(function, inst) else { return };
+    // Where ties are rare, so are commutable ones, and the walk would not pay.
+    let lives = (function.options.level != Level::None).then(|| &*lives.get_or_insert_with(|| Lives::new(function)));
     let writes = |source: RegOperand| function.operands(inst)[0].as_reg().is_some_and(|d| d.reg == source.reg);
     let saves_copy = |lives: &Lives| !lives.dies_at(tied, inst) && lives.dies_at(other, inst);
     if writes(tied) || !(writes(other) || lives.is_some_and(saves_copy)) {

@@ -99,7 +99,16 @@ impl Operation {
 impl<'a> Parser<'a> {
     fn new(module: &'a Module, body: &'a mut Body, scratch: &'a mut Scratch, span: Span) -> Self {
         let input = Cursor::new(&module.source.text, span);
-        Self { input, module, body, scratch, local_names: FxHashMap::default(), depth: 0, sees_locals: false, next: usual::Next::default() }
+        Self {
+            input,
+            module,
+            body,
+            scratch,
+            local_names: FxHashMap::default(),
+            depth: 0,
+            sees_locals: false,
+            next: usual::Next::default(),
+        }
     }
 
     #[inline]

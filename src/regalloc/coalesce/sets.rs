@@ -11,6 +11,8 @@ use smallvec::SmallVec;
 
 /// Runs this short are always merged.
 const SHORT_RUN: u32 = 24;
+/// The spans that are passed one by one before a binary search.
+const NEAR: usize = 6;
 
 /// A stretch in which `member` is live, and in which no member is written except at the start.
 #[derive(Clone, Copy)]
@@ -249,7 +251,10 @@ fn first_overlap(
     mut accept: impl FnMut(Overlap) -> bool,
 ) -> Option<Overlap> {
     for own in few {
-        many = &many[many.partition_point(|other| other.end <= own.start)..];
+        // The next one is mostly near.
+        let is_past = |other: &Span| other.end <= own.start;
+        let near = many.iter().take(NEAR).take_while(|other| is_past(other)).count();
+        many = &many[if near < NEAR { near } else { many.partition_point(is_past) }..];
         for other in many.iter().take_while(|other| other.start < own.end) {
             let (earlier, later) = if other.start <= own.start { (other, own) } else { (own, other) };
             let overlap =

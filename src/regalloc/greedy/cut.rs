@@ -68,6 +68,19 @@ impl MinCut {
         self.nodes[node as usize].is_inside
     }
 
+    /// Moves gains and losses back along the edges, as far as those allow, which changes no cut's rank. If the edges
+    /// are in program order, most cancel on the way, and `solve` has less than half the work.
+    pub fn even_out(&mut self) {
+        for [forward, backward] in self.edges.as_chunks_mut().0.iter_mut().rev() {
+            let (from, to) = (backward.to as usize, forward.to as usize);
+            let flow = (-self.nodes[to].gain).min(forward.capacity).max(-backward.capacity);
+            self.nodes[from].gain -= flow;
+            self.nodes[to].gain += flow;
+            forward.capacity -= flow;
+            backward.capacity += flow;
+        }
+    }
+
     pub fn solve(&mut self) {
         let limit = PATIENCE * (self.nodes.len() + self.edges.len());
         self.work = 0;
@@ -157,6 +170,9 @@ mod tests {
             cut.clear();
             gains.iter().for_each(|&gain| _ = cut.add_node(gain));
             edges.iter().for_each(|&(from, to, forward, backward)| cut.add_edge(from, to, forward, backward));
+            if random.bool() {
+                cut.even_out();
+            }
             cut.solve();
             let chosen = (0..count).filter(|&node| cut.is_inside(node)).fold(0, |set, node| set | 1 << node);
             for other in 0..1 << count {

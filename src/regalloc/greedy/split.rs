@@ -77,6 +77,7 @@ impl Splitter {
                 cut.add_edge(link.from, link.to, store * (1.0 - closed), reload * (1.0 - closed));
             }
         }
+        cut.even_out();
         cut.solve();
         plan.is_open.clear();
         plan.is_open.extend(closures.iter().map(|&closure| closure < 1.0));

@@ -21,7 +21,9 @@ impl Pools {
         for &(name, class) in &self.registers[stencil.made.range()] {
             names.all[usize::from(name) % MAX_NAMES] = builder.function.new_vreg(class).0;
         }
-        self.steps[stencil.steps.range()].iter().for_each(|step| self.stamp_step(step, builder, names));
+        for step in &self.steps[stencil.steps.range()] {
+            self.stamp_step(step, builder, names);
+        }
         Some(VReg(names.all[names.given % MAX_NAMES]))
     }
 

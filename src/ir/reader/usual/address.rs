@@ -1,8 +1,8 @@
 //! The usual `getelementptr`: from one pointer, through structures and arrays.
 
 use super::{Kind, Rest};
-use crate::ir::reader::literal::sign_extend;
 use crate::ir::reader::Parser;
+use crate::ir::reader::literal::sign_extend;
 use crate::ir::{Flags, Op, Scalar, Shape, Type};
 
 impl<'a> Parser<'a> {

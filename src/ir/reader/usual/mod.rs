@@ -10,11 +10,12 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use super::Parser;
 use super::literal::truncate;
 use super::locals::{Local, Mention, Pending};
-use super::Parser;
 use crate::ir::{
-    Access, Address, Arrays, BinaryOp, BlockId, CastOp, ConstantKind, Flags, Instruction, InstructionId, Op, Symbol, Type, Value,
+    Access, Address, Arrays, BinaryOp, BlockId, CastOp, ConstantKind, Flags, Instruction, InstructionId, Op, Symbol,
+    Type, Value,
 };
 use crate::support::{Result, Slice};
 use rest::Rest;
