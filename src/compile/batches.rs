@@ -6,12 +6,12 @@
 use super::input::Input;
 use std::cmp::Reverse;
 
-/// The instructions of this much text fit in the second-level cache.
-const MOST_BYTES: usize = 96 << 10;
-const MOST_FUNCTIONS: usize = 24;
+/// More would gain little, and cost memory.
+const MOST_BYTES: usize = 256 << 10;
+const MOST_FUNCTIONS: usize = 64;
 
-/// Runs of the input's jobs. The largest job of each comes first, so that few of a worker's buffers grow large. So does
-/// the run with the largest job: those buffers then grow only once, and no thread is left with it at the end.
+/// Runs of the input's jobs. The largest job of each comes first, and so does the run with the largest job: a worker's
+/// buffers then grow only once, and no thread is left with it at the end.
 pub(super) fn batches(input: &Input, may_group: bool) -> Vec<Vec<usize>> {
     let text_bytes = |at: usize| {
         let job = input.jobs[at].as_ref().ok().filter(|job| may_group && job.mir.is_none());

@@ -26,22 +26,12 @@ pub(super) struct Buffers {
     reader: BodyReader,
     selector: Selector,
     templates: Templates,
-    /// One of each for every function of a batch.
-    bodies: Vec<Body>,
-    functions: Vec<Function>,
 }
 
 impl Buffers {
     pub fn new(options: &Options) -> Buffers {
-        let (reader, templates, bodies, functions) = Default::default();
-        Buffers { reader, selector: Selector::new(!options.debugging.builds_whole_graph), templates, bodies, functions }
-    }
-
-    fn make_room(&mut self, functions: usize) {
-        if self.functions.len() < functions {
-            self.bodies.resize_with(functions, Body::default);
-            self.functions.resize_with(functions, Function::default);
-        }
+        let (reader, templates) = Default::default();
+        Buffers { reader, selector: Selector::new(!options.debugging.builds_whole_graph), templates }
     }
 }
 
@@ -75,19 +65,18 @@ impl Worker<'_> {
     }
 
     fn compile_together(&mut self, jobs: &[&Job], emitter: &Emitter) -> Option<Vec<Outcome>> {
-        self.buffers.make_room(jobs.len());
-        let Buffers { reader, selector, templates, bodies, functions } = &mut self.buffers;
+        let Buffers { reader, selector, templates } = &mut self.buffers;
         let (env, runner, hooks) = (self.runner.env, &mut self.runner, self.input.target.hooks.select);
-        let functions = &mut functions[..jobs.len()];
-        for ((job, body), function) in jobs.iter().zip(&mut *bodies).zip(&mut *functions) {
-            function.reset(job.global, job.options);
+        let mut functions: Vec<_> = jobs.iter().map(|job| Function::new(job.global, job.options)).collect();
+        let mut bodies: Vec<_> = jobs.iter().map(|_| Body::default()).collect();
+        for (job, body) in jobs.iter().zip(&mut bodies) {
             runner.timed("read", || reader.read(env.module, job.global, body)).ok()?;
         }
-        runner
-            .run_together(functions, |at, function, analyses| {
-                selector.select(env, hooks, &bodies[at], function, analyses)
-            })
-            .ok()?;
+        // Each body is dropped once it is selected, and its memory serves the next function.
+        let select = |at: usize, function: &mut Function, analyses: &mut _| {
+            selector.select(env, hooks, &std::mem::take(&mut bodies[at]), function, analyses)
+        };
+        runner.run_together(&mut functions, select).ok()?;
         let emit = |function: &Function| {
             let product = Ok(Product::Code(runner.timed("emit", || emitter.function(function, templates)).ok()?));
             Some(Outcome {
@@ -100,9 +89,9 @@ impl Worker<'_> {
     }
 
     pub fn compile(&mut self, job: &Job) -> Outcome {
-        self.buffers.make_room(1);
+        let mut function = Function::new(job.global, job.options);
         let (env, mut graphs) = (self.runner.env, Vec::new());
-        let product = super::catch_crash(|| self.product(job, &mut graphs));
+        let product = super::catch_crash(|| self.product(job, &mut function, &mut graphs));
         let has_crashed = product.is_err();
         let product = product.unwrap_or_else(|panic| {
             self.buffers = Buffers::new(self.runner.options);
@@ -111,11 +100,8 @@ impl Worker<'_> {
             Err(vec![error.at(global.span).in_source(&env.module.source).with_note(panic)])
         });
         let is_selected = product.is_ok() && job.mir.is_none();
-        let missing = if is_selected {
-            super::helpers::missing_from(env.module, &self.buffers.functions[0])
-        } else {
-            Default::default()
-        };
+        let missing =
+            if is_selected { super::helpers::missing_from(env.module, &function) } else { Default::default() };
         let mut report = Report { log: env.log.text.take(), files: graphs, has_crashed, ..Report::default() };
         if let Some(proofs) = &mut self.runner.proofs {
             report.files.append(&mut proofs.reproducer);
@@ -124,19 +110,24 @@ impl Worker<'_> {
         Outcome { product, missing, report }
     }
 
-    fn product(&mut self, job: &Job, graphs: &mut Vec<(String, String)>) -> Result<Product, Vec<Diagnostic>> {
-        let Buffers { reader, selector, templates, bodies, functions } = &mut self.buffers;
-        let (body, function) = (&mut bodies[0], &mut functions[0]);
+    fn product(
+        &mut self,
+        job: &Job,
+        function: &mut Function,
+        graphs: &mut Vec<(String, String)>,
+    ) -> Result<Product, Vec<Diagnostic>> {
+        let Buffers { reader, selector, templates } = &mut self.buffers;
         let (runner, hooks) = (&mut self.runner, self.input.target.hooks.select);
         let (env, options): (&Env, &Options) = (runner.env, runner.options);
-        function.reset(job.global, job.options);
         let is_watched = runner.is_watched(function);
         if let Some(text) = &job.mir {
             runner.timed("read", || text.read(env, job.options, function)).map_err(|error| vec![error])?;
             runner.run_from_mir(function)?;
         } else {
-            runner.timed("read", || reader.read(env.module, job.global, body)).map_err(|error| vec![error])?;
+            let mut body = Body::default();
+            runner.timed("read", || reader.read(env.module, job.global, &mut body)).map_err(|error| vec![error])?;
             runner.run_from_ir(function, |function, analyses| {
+                let body = &std::mem::take(&mut body);
                 selector.select(env, hooks, body, function, analyses)?;
                 let views = options.debugging.views.iter().filter(|_| is_watched);
                 graphs.extend(views.map(|&view| {

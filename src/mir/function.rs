@@ -161,6 +161,10 @@ fn some(inst: Inst) -> Option<Inst> {
 }
 
 impl Function {
+    pub fn new(global: GlobalId, options: FunctionOptions) -> Function {
+        Function { global, options, ..Function::default() }
+    }
+
     /// Empties the function and keeps its largest buffers for the next one.
     pub fn reset(&mut self, global: GlobalId, options: FunctionOptions) {
         let Function { mut blocks, mut vregs, mut instructions, mut operands, mut memory, .. } = std::mem::take(self);

@@ -38,15 +38,15 @@ impl<'a> Rest<'a> {
         Some(value)
     }
 
-    /// Of up to eighteen digits.
+    /// Of up to nineteen digits, in 64 bits.
     #[inline(always)]
     pub fn integer(&mut self) -> Option<i64> {
-        let (is_negative, mut value, mut length) = (self.eat(b"-"), 0, 0);
-        while let Some(&digit @ b'0'..=b'9') = self.0.get(length).filter(|_| length < 18) {
-            (value, length) = (value * 10 + i64::from(digit - b'0'), length + 1);
+        let (is_negative, mut value, mut length) = (self.eat(b"-"), 0_u64, 0);
+        while let Some(&digit @ b'0'..=b'9') = self.0.get(length).filter(|_| length < 19) {
+            (value, length) = (value * 10 + u64::from(digit - b'0'), length + 1);
         }
         self.0 = &self.0[length..];
-        (length > 0).then_some(if is_negative { -value } else { value })
+        (length > 0).then_some(if is_negative { value.wrapping_neg() } else { value } as i64)
     }
 
     #[inline(always)]
