@@ -25,7 +25,7 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
     }
     // Threads that skip a block take an edge that their wave may not, so code on that edge might never run for them.
     let optimise = function.options.level != Level::None && env.target.thread_mask.is_none();
-    let joins = if optimise { forward_joins(function, analyses) } else { BitSet::default() };
+    let direct = if optimise { direct_results(function, analyses) } else { BitSet::default() };
     if optimise && split_critical_edges(function, env, analyses) {
         changed = Changed::ControlFlow;
     }
@@ -34,7 +34,7 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
         let block = function.layout[at];
         let mut next = function.first(block);
         while let Some(phi) = next.filter(|&inst| function[inst].opcode == Opcode::PHI) {
-            lower_phi(function, env, phi, joins.contains(block), &mut last_writer)?;
+            lower_phi(function, env, phi, &direct, &mut last_writer)?;
             next = function.next(phi);
         }
     }
@@ -67,13 +67,22 @@ fn blocks_with_phis(function: &Function) -> impl Iterator<Item = Block> {
     function.layout.iter().copied().filter(has_phis)
 }
 
-/// The blocks whose PHIs' results are live in none of their predecessors.
-fn forward_joins(function: &Function, analyses: &Analyses) -> BitSet<Block> {
-    let is_join = |&to: &Block| {
-        let cfg = analyses.cfg(function);
-        cfg.is_reachable(to) && cfg.predecessors(to).iter().all(|&from| cfg.position(from) < cfg.position(to))
+/// The results of PHIs that the predecessors can write: they are live in none of those, and a read connects the writes.
+fn direct_results(function: &Function, analyses: &Analyses) -> BitSet<VReg> {
+    let mut blocks = blocks_with_phis(function).filter(|_| function.properties.contains(Properties::SSA)).peekable();
+    let cfg = blocks.peek().map(|_| analyses.cfg(function));
+    let Some(cfg) = cfg.filter(|cfg| cfg.reverse_post_order().len() == function.layout.len()) else {
+        return BitSet::default();
     };
-    blocks_with_phis(function).filter(|_| function.properties.contains(Properties::SSA)).filter(is_join).collect()
+    let mut is_read = IndexVec::filled(function.vregs.len(), false);
+    function.all_insts().for_each(|inst| {
+        for operand in function.registers(inst) {
+            operand.reg.virt().into_iter().for_each(|register| is_read[register] |= operand.reads());
+        }
+    });
+    let joins = blocks.filter(|&to| cfg.predecessors(to).iter().all(|&from| cfg.position(from) < cfg.position(to)));
+    let phis = joins.flat_map(|block| function.insts(block).take_while(|&inst| function[inst].opcode == Opcode::PHI));
+    phis.filter_map(|phi| function.registers(phi).next()?.reg.virt()).filter(|&result| is_read[result]).collect()
 }
 
 fn split_critical_edges(function: &mut Function, env: &Env, analyses: &Analyses) -> bool {
@@ -108,7 +117,7 @@ fn lower_phi(
     function: &mut Function,
     env: &Env,
     phi: Inst,
-    is_at_join: bool,
+    direct: &BitSet<VReg>,
     last_writer: &mut IndexVec<Block, Option<Inst>>,
 ) -> Result<()> {
     let origin = function[phi].origin;
@@ -119,7 +128,7 @@ fn lower_phi(
     note!(env, "lowering {}", show(function, env, phi));
     env.log.count("PHIs lowered");
     let is_written = function.operands(phi).len() > 2;
-    let incoming = if is_at_join && is_written { own } else { function.new_vreg(function[own].class) };
+    let incoming = if direct.contains(own) && is_written { own } else { function.new_vreg(function[own].class) };
     for pair in (1..function.operands(phi).len() - 1).step_by(2) {
         let [Operand::Reg(source), Operand::Block(from), ..] = function.operands(phi)[pair..] else { continue };
         if last_writer[from].replace(phi) == Some(phi) {
