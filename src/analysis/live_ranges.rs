@@ -140,13 +140,41 @@ pub(crate) struct Tracer<'a> {
     /// A bit for each block, all clear except while `blocks` is sorted.
     members: Vec<u64>,
     /// Members `2n` and `2n + 1` are what use `n` reads and writes.
-    values: UnionFind,
+    values: Pieces,
+}
+
+/// Sets of reads and writes, with a count of those that hold a write.
+#[derive(Default)]
+struct Pieces {
+    sets: UnionFind,
+    /// Of the least member of each set.
+    has_write: Vec<bool>,
+    count: usize,
+}
+
+impl Pieces {
+    fn reset(&mut self, uses: &[Use]) {
+        self.sets.reset(2 * uses.len());
+        self.has_write.clear();
+        self.has_write.extend(uses.iter().flat_map(|entry| [false, entry.writes()]));
+        self.count = uses.iter().filter(|entry| entry.writes()).count();
+    }
+
+    #[inline]
+    fn join(&mut self, a: u32, b: u32) {
+        let (a, b) = (self.sets.find(a) as usize, self.sets.find(b) as usize);
+        if a != b {
+            self.count -= usize::from(self.has_write[a] && self.has_write[b]);
+            self.has_write[a.min(b)] |= self.has_write[a.max(b)];
+            self.sets.join(a as u32, b as u32);
+        }
+    }
 }
 
 impl<'a> Tracer<'a> {
     pub fn new(numbering: &'a Numbering) -> Self {
         let (marks, members) = (IndexVec::default(), Vec::new());
-        Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), members, values: UnionFind::default() }
+        Tracer { numbering, marks, stamp: 0, blocks: Vec::new(), members, values: Pieces::default() }
     }
 
     /// Appends the segments of the thing that has these uses. Nothing flows into a block that `is_source`, which
@@ -181,9 +209,9 @@ impl<'a> Tracer<'a> {
     /// Finds a thing's connected pieces. If there are several, returns the piece that each use reads and the one that
     /// it writes, numbered from 0.
     pub fn find_pieces(&mut self, uses: &[Use]) -> Option<Vec<[u32; 2]>> {
-        self.values.reset(2 * uses.len());
+        self.values.reset(uses);
         self.find_blocks::<true>(uses, |_| false);
-        self.number_pieces(uses)
+        (self.values.count > 1).then(|| self.number_pieces(uses))
     }
 
     fn find_blocks<const CONNECT: bool>(&mut self, uses: &[Use], is_source: impl Fn(Rank) -> bool) {
@@ -196,7 +224,8 @@ impl<'a> Tracer<'a> {
         self.mark_uses::<CONNECT>(uses);
         let (stamp, used) = (self.stamp, self.blocks.len());
         let mut next = 0;
-        while let Some(&rank) = self.blocks.get(next) {
+        // The writes mostly meet near a read, and then the rest of the range cannot part them.
+        while let Some(&rank) = self.blocks.get(next).filter(|_| !CONNECT || self.values.count > 1) {
             next += 1;
             let Mark { live_in, value_in, .. } = self.marks[rank];
             if live_in != stamp || is_source(rank) {
@@ -273,22 +302,17 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn number_pieces(&mut self, uses: &[Use]) -> Option<Vec<[u32; 2]>> {
-        let mut writes = (1..).step_by(2).zip(uses).filter(|(_, entry)| entry.writes()).map(|(write, _)| write);
-        let first = self.values.find(writes.next()?);
-        if writes.all(|write| self.values.find(write) == first) {
-            return None;
-        }
+    fn number_pieces(&mut self, uses: &[Use]) -> Vec<[u32; 2]> {
         let (mut numbers, mut count) = (vec![None; 2 * uses.len()], 0);
         let mut number = |member: u32, is_used: bool| {
-            let slot = &mut numbers[self.values.find(member) as usize];
+            let slot = &mut numbers[self.values.sets.find(member) as usize];
             if is_used && slot.is_none() {
                 (*slot, count) = (Some(count), count + 1);
             }
             slot.unwrap_or(0)
         };
         let pieces = (0..).step_by(2).zip(uses);
-        Some(pieces.map(|(read, entry)| [number(read, entry.reads()), number(read + 1, entry.writes())]).collect())
+        pieces.map(|(read, entry)| [number(read, entry.reads()), number(read + 1, entry.writes())]).collect()
     }
 }
 

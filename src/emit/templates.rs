@@ -77,7 +77,9 @@ impl Key {
     #[inline(always)]
     pub fn new(opcode: Opcode, operands: &[Operand]) -> Option<Key> {
         (operands.len() < 8).then_some(())?;
-        let (mut bits, mut to) = (0, None);
+        let (mut bits, mut to) = ([0; 2], None);
+        // The words take parts in turn, since a shift across both is slow.
+        let with = |[first, second]: [u64; 2], part: u16| [second, first << 16 | u64::from(part)];
         for operand in operands {
             // Tests in the order of likelihood are predicted better than a jump through a table.
             let part = match *operand {
@@ -85,11 +87,10 @@ impl Key {
                 Operand::Imm(number @ -0x4000..0x4000) => 0x8000 | number as u16,
                 _ => Key::name(operand, &mut to)?,
             };
-            bits = bits << 16 | u128::from(part);
+            bits = with(bits, part);
         }
         // No key is zero, as that of an empty entry is.
-        let bits = bits << 16 | u128::from(!opcode.0);
-        Some(Key { bits: [bits as u64, (bits >> 64) as u64], to })
+        Some(Key { bits: with(bits, !opcode.0), to })
     }
 
     #[inline(never)]
@@ -107,8 +108,8 @@ impl Key {
     #[inline]
     fn place(&self) -> usize {
         let [low, high] = self.bits;
-        let mixed = spread(low ^ spread(high));
-        place_among(ENTRIES, mixed ^ mixed >> 29)
+        let mixed = spread(low) ^ spread(high).rotate_left(32);
+        place_among(ENTRIES, mixed)
     }
 }
 

@@ -82,6 +82,21 @@ impl Function {
         self.insert_pooled(at, opcode, start, origin)
     }
 
+    /// Like `insert`, with the first `count` of the operands. Copying them all is quicker than copying just those.
+    #[inline(always)]
+    pub fn insert_some<const N: usize>(
+        &mut self,
+        at: At,
+        opcode: Opcode,
+        (operands, count): (&[Operand; N], usize),
+        origin: Origin,
+    ) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
+        self.operands.truncate(start + count);
+        self.insert_pooled(at, opcode, start, origin)
+    }
+
     /// Inserts an instruction whose operands are those of the pool from `start` on.
     #[inline(always)]
     pub(super) fn insert_pooled(&mut self, at: At, opcode: Opcode, start: usize, origin: Origin) -> Inst {

@@ -37,17 +37,16 @@ pub(super) struct Estimator {
 impl Estimator {
     /// The cost for each register if the value were reloaded only when a use finds that it has been lost.
     pub fn estimate(&mut self, allocator: &Allocator, graph: &Graph, batch: &[PhysReg]) -> [f32; BATCH] {
-        let mut marked = SmallVec::<[(Unit, u16); 32]>::new();
+        let mut marked = SmallVec::<[(Unit, u8); 32]>::new();
         for (at, &register) in batch.iter().enumerate() {
             // Without lanes, nearly all that takes a part of a register takes its lowest.
             let units =
                 allocator.target.units(register).take(if allocator.target.tracks_lanes { usize::MAX } else { 1 });
-            units.for_each(|unit| marked.push((unit, 1 << at)));
+            units.for_each(|unit| marked.push((unit, at as u8)));
         }
-        let all = u16::MAX >> (BATCH - batch.len());
         let segments = graph.links.iter().map(|link| Segment { start: link.start, end: link.end });
         self.taken.clear();
-        self.taken.extend(segments.map(|segment| allocator.matrix.busy_marks(segment, &marked, all)));
+        allocator.matrix.busy_groups(segments, (&marked, batch.len()), |taken| self.taken.push(taken));
 
         self.arrivals.clear();
         self.arrivals.resize(graph.nodes.len(), Arrivals::default());

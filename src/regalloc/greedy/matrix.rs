@@ -110,21 +110,32 @@ impl Matrix {
         self.is_clear(&self.fixed, unit, segments)
     }
 
-    /// The union of the marks of those units that are busy anywhere in a segment. It stops early at `all`.
+    /// For each segment, a bit for each group of units that is busy anywhere in it. The bits from `groups` on are set.
     #[inline]
-    pub fn busy_marks(&self, segment: Segment, marked: &[(Unit, u16)], all: u16) -> u16 {
-        let mut marks = 0;
-        for (word, bits) in words(segment) {
-            let row = &self.busy[word * self.units..][..self.units];
-            for &(unit, mark) in marked {
-                marks |= if row[unit.index()] & bits != 0 { mark } else { 0 };
+    pub fn busy_groups(
+        &self,
+        segments: impl Iterator<Item = Segment>,
+        (units, groups): (&[(Unit, u8)], usize),
+        mut found: impl FnMut(u16),
+    ) {
+        // Neighbouring segments share a word, so its groups are gathered once.
+        let (mut gathered, mut busy) = (usize::MAX, [0; u16::BITS as usize]);
+        for segment in segments {
+            let mut marks = (u32::MAX << groups) as u16;
+            for (word, bits) in words(segment) {
+                if std::mem::replace(&mut gathered, word) != word {
+                    let row = &self.busy[word * self.units..][..self.units];
+                    busy = [0; _];
+                    units.iter().for_each(|&(unit, group)| busy[usize::from(group) % busy.len()] |= row[unit.index()]);
+                }
+                marks |= busy.iter().rev().fold(0, |marks, &group| marks << 1 | u16::from(group & bits != 0));
+                self.work.set(self.work.get() + units.len());
+                if marks == u16::MAX {
+                    break;
+                }
             }
-            self.work.set(self.work.get() + marked.len());
-            if marks == all {
-                break;
-            }
+            found(marks);
         }
-        marks
     }
 
     /// Whether `accept` accepts every piece that holds the unit there. It may be shown one piece many times.

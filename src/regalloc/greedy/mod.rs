@@ -69,8 +69,9 @@ pub(crate) fn allocate_greedy(function: &mut Function, env: &Env, analyses: &mut
     Ok(Changed::Instructions)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
+    #[default]
     Fresh,
     /// It found no register, and will be split when all fresh pieces are done.
     Deferred,
@@ -80,7 +81,7 @@ enum Stage {
     Replaced,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Piece {
     value: VReg,
     /// In `live.segments`. Besides at writes and labels, these can start at gaps.
@@ -176,13 +177,17 @@ impl<'a> Allocator<'a> {
     /// Returns the value's first piece, if it needs a register.
     fn add_value(&mut self, value: VReg) -> Option<PieceId> {
         let interval = self.live.intervals[value];
+        // The coalescer leaves most names unused.
+        if interval.uses.length == 0 {
+            self.pieces.push(Piece { value, ..Piece::default() });
+            return None;
+        }
         if interval.writes == 1 && self.is_constant(value) {
             self.constants.insert(value);
         }
         let segments = self.close_holes(interval.segments);
         self.live.intervals[value].segments = segments;
-        let id = self.add_piece(value, segments, interval.uses, 0);
-        (interval.uses.length > 0).then_some(id)
+        Some(self.add_piece(value, segments, interval.uses, 0))
     }
 
     /// Joins the two segments around an instruction that reads and writes the value: it keeps its register there.

@@ -179,6 +179,6 @@ impl Walk<'_> {
                 return None;
             }
         }
-        Some(self.function.insert(self.at, mould.opcode, &operands[..mould.count], self.origin))
+        Some(self.function.insert_some(self.at, mould.opcode, (operands, mould.count), self.origin))
     }
 }

@@ -25,6 +25,8 @@ pub(in crate::select) struct Shortlists {
 
 type Chain = OnceCell<Box<Shortlist>>;
 
+// In this order, so that a search touches one cache line of each.
+#[repr(C)]
 struct Shortlist {
     key: Key,
     next: Chain,
@@ -32,6 +34,7 @@ struct Shortlist {
     candidates: SmallVec<[Candidate; 1]>,
 }
 
+#[repr(C)]
 pub(super) struct Candidate {
     pub program: Rc<Program>,
     pub direct: Option<Direct>,

@@ -7,6 +7,9 @@ use crate::ir::GlobalId;
 use crate::mir::{At, Object, Operand, Symbol, VReg};
 use crate::select::Builder;
 
+/// Few instructions but calls have more.
+const USUAL_OPERANDS: usize = 6;
+
 impl Pools {
     /// Gives the result's register, or does nothing if the displacement is out of range.
     #[inline(always)]
@@ -31,18 +34,22 @@ impl Pools {
     fn stamp_step(&self, step: &Step, builder: &mut Builder, names: &Names) {
         let (function, named) = (&mut *builder.function, |name: u8| names.all[usize::from(name) % MAX_NAMES]);
         let origin = if step.is_fetch { names.fetch_origin } else { builder.origin };
-        let inst = function.insert(At::End(builder.block), step.opcode, &self.operands[step.operands.range()], origin);
+        let (at, range) = (At::End(builder.block), step.operands.range());
+        let inst = match self.operands[range.start..].first_chunk::<USUAL_OPERANDS>() {
+            Some(some) if range.len() <= USUAL_OPERANDS => {
+                function.insert_some(at, step.opcode, (some, range.len()), origin)
+            }
+            _ => function.insert(at, step.opcode, &self.operands[range], origin),
+        };
         function[inst].flags = step.flags;
         let operands = function.operands_mut(inst);
         for hole in &self.holes[step.holes.range()] {
-            let name = named(hole.name);
+            // Tests in the order of likelihood are predicted better than a jump through a table.
             match &mut operands[usize::from(hole.operand)] {
-                Operand::Reg(operand) => operand.reg = VReg(name).into(),
-                Operand::Frame(slot) => slot.0 = name,
-                Operand::Block(block) => block.0 = name,
-                Operand::Symbol { symbol, .. } => *symbol = Symbol::Global(GlobalId(name)),
+                Operand::Reg(operand) => operand.reg = VReg(named(hole.name)).into(),
                 Operand::Imm(number) => *number = names.displacement,
-                _ => unreachable!("no other operand has a hole"),
+                Operand::Frame(slot) => slot.0 = named(hole.name),
+                other => fill_destination(other, named(hole.name)),
             }
         }
         for &(mut access, name) in &self.memory[step.memory.range()] {
@@ -57,6 +64,15 @@ impl Pools {
             function.push_memory(inst, access);
         }
         builder.env.log.record(|trail| trail.rules.extend(step.rule.map(|rule| (inst, rule))));
+    }
+}
+
+#[inline(never)]
+fn fill_destination(operand: &mut Operand, name: u32) {
+    match operand {
+        Operand::Block(block) => block.0 = name,
+        Operand::Symbol { symbol, .. } => *symbol = Symbol::Global(GlobalId(name)),
+        _ => unreachable!("no other operand has a hole"),
     }
 }
 

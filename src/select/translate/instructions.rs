@@ -5,7 +5,7 @@ use crate::description::{Cond, Fence, Op, Ty};
 use crate::ir::{
     self, BinaryOp, BlockId, CastOp, Flags, FloatPredicate, InstructionId, IntPredicate, Ordering, SyncScope,
 };
-use crate::mir::{Access, SlotKind};
+use crate::mir::{Access, SlotKind, StackSlot};
 use crate::select::Builder;
 use crate::select::control::Values;
 use crate::select::graph::Value;
@@ -159,16 +159,26 @@ impl Translator<'_> {
         self.builder.immediate(Op::Add, address, offset - early_offset)
     }
 
+    /// `None` if no stack could hold such an object.
+    fn stack_alignment(&self, size: u64, align: ir::Align) -> Option<u32> {
+        u32::try_from(align.bytes()).ok().filter(|_| size >> (self.builder.pointer.bits() - 1).min(47) == 0)
+    }
+
+    pub(super) fn static_slot(&mut self, size: u64, align: ir::Align) -> Option<StackSlot> {
+        let alignment = self.stack_alignment(size, align)?;
+        Some(self.builder.function.frame.allocate(SlotKind::Local, size.max(1), alignment))
+    }
+
     pub(super) fn alloca(&mut self, block: BlockId, size: u64, align: ir::Align, count: Value) -> Value {
-        let (pointer, builder) = (self.builder.pointer, &mut self.builder);
-        let Some(alignment) = u32::try_from(align.bytes()).ok().filter(|_| size >> (pointer.bits() - 1).min(47) == 0)
-        else {
+        let is_static = count == Value::NONE && block == BlockId::ENTRY;
+        if is_static && let Some(slot) = self.static_slot(size, align) {
+            return self.builder.slot_address(slot);
+        }
+        let (alignment, pointer, builder) =
+            (self.stack_alignment(size, align), self.builder.pointer, &mut self.builder);
+        let Some(alignment) = alignment else {
             return builder.refuse(pointer, "this `alloca` is too large, or too aligned, for any stack".into());
         };
-        if count == Value::NONE && block == BlockId::ENTRY {
-            let slot = builder.function.frame.allocate(SlotKind::Local, size.max(1), alignment);
-            return builder.slot_address(slot);
-        }
         let count =
             if count == Value::NONE { builder.constant(pointer, 1) } else { builder.resize(Op::ZExt, pointer, count) };
         let bytes = builder.immediate(Op::Mul, count, size as i64);

@@ -51,6 +51,11 @@ impl Translator<'_> {
             (ir::Op::ICmp(_), _) => return (self.sole_user(id)?.op == ir::Op::Branch).then_some(()),
             (ir::Op::Branch, &[condition]) => return self.branch_by_stencil(block, id, condition),
             (ir::Op::Jump, _) => return self.jump_by_stencil(block),
+            (ir::Op::Alloca { size, align, .. }, [])
+                if block == BlockId::ENTRY && self.buffers.values[id] == Value::NONE =>
+            {
+                Input::new(self.pointer?, Base::Slot, self.static_slot(size, align)?.0, 0)
+            }
             (ir::Op::Call(site), _) => self.call_by_stencil(id, site)?,
             _ => return None,
         };
