@@ -7,7 +7,7 @@
 //! In SSA form a result is live only where its block dominates. So if no edge leads back to that block, the
 //! predecessors write the result itself.
 
-use crate::analysis::Analyses;
+use crate::analysis::{Analyses, Cfg};
 use crate::description::{Opcode, SubIndex};
 use crate::mir::{
     At, Block, Changed, Env, Function, Inst, Level, Operand, Probability, Properties, RegFlags, RegOperand, VReg, note,
@@ -18,6 +18,13 @@ use crate::support::{BitSet, IndexVec, Result};
 /// A block on an edge costs a jump each time the edge is taken, and saves a copy each time it is not.
 const LIKELIEST_EDGE_TO_SPLIT: f32 = 0.65;
 
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    is_read: bool,
+    /// From other virtual registers, and not by a copy.
+    is_computed: bool,
+}
+
 pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut Analyses) -> Result<Changed> {
     let mut changed = Changed::Instructions;
     if function.properties.contains(Properties::SSA) && function.may_have(&[Opcode::IMPLICIT_DEF]) {
@@ -25,9 +32,13 @@ pub(crate) fn eliminate_phis(function: &mut Function, env: &Env, analyses: &mut 
     }
     // Threads that skip a block take an edge that their wave may not, so code on that edge might never run for them.
     let optimise = function.options.level != Level::None && env.target.thread_mask.is_none();
-    let direct = if optimise { direct_results(function, analyses) } else { BitSet::default() };
-    if optimise && split_critical_edges(function, env, analyses) {
-        changed = Changed::ControlFlow;
+    let mut direct = BitSet::default();
+    if optimise && blocks_with_phis(function).next().is_some() {
+        let (facts, cfg) = (survey(function), analyses.cfg(function));
+        direct = direct_results(function, cfg, &facts);
+        if split(function, env, &edges_to_split(function, cfg, &facts)) {
+            changed = Changed::ControlFlow;
+        }
     }
     let mut last_writer = IndexVec::filled(function.blocks.len(), None);
     for at in 0..function.layout.len() {
@@ -67,40 +78,68 @@ fn blocks_with_phis(function: &Function) -> impl Iterator<Item = Block> {
     function.layout.iter().copied().filter(has_phis)
 }
 
-/// The results of PHIs that the predecessors can write: they are live in none of those, and a read connects the writes.
-fn direct_results(function: &Function, analyses: &Analyses) -> BitSet<VReg> {
-    let mut blocks = blocks_with_phis(function).filter(|_| function.properties.contains(Properties::SSA)).peekable();
-    let cfg = blocks.peek().map(|_| analyses.cfg(function));
-    let Some(cfg) = cfg.filter(|cfg| cfg.reverse_post_order().len() == function.layout.len()) else {
-        return BitSet::default();
-    };
-    let mut is_read = IndexVec::filled(function.vregs.len(), false);
-    function.all_insts().for_each(|inst| {
-        for operand in function.registers(inst) {
-            operand.reg.virt().into_iter().for_each(|register| is_read[register] |= operand.reads());
-        }
-    });
-    let joins = blocks.filter(|&to| cfg.predecessors(to).iter().all(|&from| cfg.position(from) < cfg.position(to)));
-    let phis = joins.flat_map(|block| function.insts(block).take_while(|&inst| function[inst].opcode == Opcode::PHI));
-    phis.filter_map(|phi| function.registers(phi).next()?.reg.virt()).filter(|&result| is_read[result]).collect()
+fn phis(function: &Function, block: Block) -> impl Iterator<Item = Inst> {
+    function.insts(block).take_while(|&inst| function[inst].opcode == Opcode::PHI)
 }
 
-fn split_critical_edges(function: &mut Function, env: &Env, analyses: &Analyses) -> bool {
-    let mut edges = Vec::new();
-    for to in blocks_with_phis(function) {
-        let cfg = analyses.cfg(function);
+fn survey(function: &Function) -> IndexVec<VReg, Facts> {
+    let mut facts = IndexVec::filled(function.vregs.len(), Facts::default());
+    function.all_insts().for_each(|inst| {
+        let (mut result, mut is_computed) = (None, false);
+        for operand in function.registers(inst) {
+            match operand.reg.virt() {
+                Some(register) if operand.is_def() => result = Some(register),
+                Some(register) if operand.reads() => (facts[register].is_read, is_computed) = (true, true),
+                _ => {}
+            }
+        }
+        if let Some(result) = result {
+            facts[result].is_computed = is_computed && function[inst].opcode != Opcode::COPY;
+        }
+    });
+    facts
+}
+
+/// The results of PHIs that the predecessors can write: they are live in none of those, and a read connects the writes.
+fn direct_results(function: &Function, cfg: &Cfg, facts: &IndexVec<VReg, Facts>) -> BitSet<VReg> {
+    if !function.properties.contains(Properties::SSA) || cfg.reverse_post_order().len() < function.layout.len() {
+        return BitSet::default();
+    }
+    let is_join = |&to: &Block| cfg.predecessors(to).iter().all(|&from| cfg.position(from) < cfg.position(to));
+    let phis = blocks_with_phis(function).filter(is_join).flat_map(|block| phis(function, block));
+    phis.filter_map(|phi| function.registers(phi).next()?.reg.virt()).filter(|&result| facts[result].is_read).collect()
+}
+
+/// The unlikely critical edges on which a copy will probably stay. That of a computed value is nearly always coalesced,
+/// and an empty block would only slow the passes down to `branch-folder`.
+fn edges_to_split(function: &Function, cfg: &Cfg, facts: &IndexVec<VReg, Facts>) -> Vec<(Block, Block)> {
+    let (mut edges, mut keeps_copy_for) = (Vec::new(), IndexVec::filled(function.blocks.len(), None));
+    for to in blocks_with_phis(function).filter(|&to| cfg.predecessors(to).len() > 1) {
+        for pair in phis(function, to).flat_map(|phi| function.operands(phi)[1..].chunks_exact(2)) {
+            if let [Operand::Reg(source), Operand::Block(from)] = *pair
+                && source.reads()
+                && source.reg.virt().is_none_or(|source| !facts[source].is_computed)
+            {
+                keeps_copy_for[from] = Some(to);
+            }
+        }
         let pays = |&(from, probability): &(Block, Probability)| {
             let goes_back = cfg.position(to) <= cfg.position(from);
-            function.successors(from).len() > 1
-                && cfg.predecessors(to).len() > 1
+            keeps_copy_for[from] == Some(to)
+                && function.successors(from).len() > 1
                 && probability.as_f32() < if goes_back { 0.5 } else { LIKELIEST_EDGE_TO_SPLIT }
         };
         edges.extend(cfg.incoming(to).filter(pays).map(|(from, _)| (from, to)));
     }
+    edges
+}
+
+/// Returns whether any could be split.
+fn split(function: &mut Function, env: &Env, edges: &[(Block, Block)]) -> bool {
     if edges.is_empty() {
         return false;
     }
-    let middles = function.split_edges(env.target, &edges);
+    let middles = function.split_edges(env.target, edges);
     for ((from, to), middle) in edges.iter().zip(&middles) {
         if let Some(middle) = middle {
             note!(env, "bb.{} holds the copies of the critical edge from bb.{} to bb.{}", middle.0, from.0, to.0);
