@@ -1,8 +1,8 @@
 //! Gives tied operands one register, and lowers the sub-register pseudo-instructions to copies.
 //!
 //! `d = ADD a, b` becomes `d = COPY a; d = ADD d, b`. The sources are exchanged first if that plainly lets the copy
-//! go. The coalescer, which knows liveness, may exchange them again. Where `a` is made only for this, it is made in `d`,
-//! and needs no copy; blocks are walked backward so that a chain of such values follows its last.
+//! go. The coalescer, which knows liveness, may exchange them again. Where `a` is made only for this, it is made in
+//! `d`, and needs no copy. Blocks are walked backward so that a chain of such values follows its last.
 
 use super::commute::Commutation;
 use super::lives::Lives;

@@ -62,7 +62,7 @@ impl Reach {
     /// `None` for an atomic access.
     #[inline]
     pub fn new(access: ir::Access) -> Option<Reach> {
-        let marks = u8::from(access.volatile) * Reach::VOLATILE | u8::from(access.invariant) * Reach::INVARIANT;
+        let marks = (u8::from(access.volatile) * Reach::VOLATILE) | (u8::from(access.invariant) * Reach::INVARIANT);
         let alignment = access.align.bytes().trailing_zeros().min(30) as u8;
         (access.ordering == ir::Ordering::NotAtomic).then_some(Reach(alignment | Reach::PRESENT | marks))
     }

@@ -1,9 +1,10 @@
 //! Selects unoptimised code in one pass, by repeating what the rules did for an instruction of the same kind.
 //!
 //! A [`Case`] says all that selection can know of an IR instruction but the names of its registers, slots, symbol and
-//! blocks, and the displacement of its address. The first time one is met, a *sample* function that does only that is built and selected in the usual way.
-//! Its instructions, with holes for the names, are the case's *stencil*. So stencils need nothing of a target, and are
-//! right if its rules are. A case whose sample needs more than instructions has none, and goes into the graph.
+//! blocks, and the displacement of its address. The first time one is met, a *sample* function that does only that is
+//! built and selected in the usual way. Its instructions, with holes for the names, are the case's *stencil*. So
+//! stencils need nothing of a target, and are right if its rules are. A case whose sample needs more than instructions
+//! has none, and goes into the graph.
 
 mod case;
 mod cut;

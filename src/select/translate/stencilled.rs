@@ -103,8 +103,9 @@ impl Translator<'_> {
     fn load_waits(&self, id: InstructionId) -> bool {
         let may_fold =
             |user: &ir::Instruction| matches!(user.op, ir::Op::Binary(_) | ir::Op::Cast(_) | ir::Op::ICmp(_));
+        let may_wait = |access: ir::Access| !access.volatile && access.ordering == ir::Ordering::NotAtomic;
         self.sole_user(id).is_some_and(may_fold)
-            && matches!(self.body.instructions[id].op, ir::Op::Load(access) if !access.volatile && Reach::new(access).is_some())
+            && matches!(self.body.instructions[id].op, ir::Op::Load(access) if may_wait(access))
     }
 
     /// What a load that has not been selected gives.
