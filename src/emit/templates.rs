@@ -11,7 +11,7 @@ use crate::support::{IndexVec, Slice, index_type, place_among, spread};
 
 index_type!(pub(super) TemplateId);
 
-const ENTRIES: usize = 2048;
+const ENTRIES: usize = 4096;
 const SHORT: usize = 11;
 
 /// One for each worker.

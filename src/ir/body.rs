@@ -105,8 +105,6 @@ pub(crate) struct Block {
     pub(super) predecessors: Slice,
 }
 
-/// Reuse one for function after function: `BodyReader::read` keeps its buffers.
-///
 /// Definitions dominate uses only in reachable blocks, so a stage should visit no others. Calls of pure hints
 /// (`assume`, `dbg.*`, `donothing`, `noalias.scope.decl`...) do not appear.
 #[derive(Debug, Default)]

@@ -55,7 +55,7 @@ impl Parser<'_> {
         self.input.expect(b'{')?;
         loop {
             self.block(function.signature.result.ty)?;
-            while self.input.eat_word(b"uselistorder") {
+            while self.input.peek() == b'u' && self.input.eat_word(b"uselistorder") {
                 self.skip_use_list_order()?;
             }
             if self.input.eat(b'}') {

@@ -218,7 +218,7 @@ fn uses_only_own_and_entry(body: &Body, block: BlockId, entry_end: InstructionId
         body.instructions[body.terminator(block)].operands.range().end,
     );
     let is_far = |value: &Value| value.instruction().is_some_and(|id| (entry_end..first).contains(&id));
-    body.instructions[first].op != Op::Phi
+    !matches!(body.instructions[first].op, Op::Phi)
         && !body.operands[start..end].iter().fold(false, |any, value| any | is_far(value))
 }
 

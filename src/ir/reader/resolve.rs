@@ -42,7 +42,7 @@ impl Resolver {
                 self.leads_to[predecessor] = block;
             }
             for phi in parser.body.instructions_of(block) {
-                if parser.body.instructions[phi].op != Op::Phi {
+                if !matches!(parser.body.instructions[phi].op, Op::Phi) {
                     break;
                 }
                 self.note_entries(parser, phi, &parser.scratch.locals.incoming[next_mention..])?;

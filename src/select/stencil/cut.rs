@@ -2,10 +2,10 @@
 
 use super::case::MAX_NAMES;
 use super::sample::{DISPLACEMENT, Sample};
-use super::{Action, Base, Case, Hole, Names, Pools, Stencil, Step};
+use super::{Action, Base, Case, Hole, Names, Stencil, Step, USUAL_OPERANDS};
 use crate::description::ImmediateId;
 use crate::mir::{Inst, Object, Operand, Symbol, VReg};
-use crate::support::Slice;
+use smallvec::SmallVec;
 
 /// The offset in an instruction's address.
 #[derive(Clone, Copy)]
@@ -40,34 +40,40 @@ impl Sample<'_> {
             && target[range].bits <= i32::BITS;
         is_access.then_some(Field { inst, operand, range })
     }
-}
 
-impl Pools {
     /// `None` if the sample is too large, or names what the case does not.
-    pub(super) fn cut(&mut self, sample: &Sample, case: &Case, names: &Names) -> Option<Stencil> {
-        let (function, start) = (sample.function, self.steps.len());
+    pub(super) fn cut(&self, case: &Case, names: &Names) -> Option<Stencil> {
+        let function = self.function;
         (function.vregs.len() <= MAX_NAMES).then_some(())?;
-        let field = case.open_input().map_or(Some(None), |name| sample.displacement(name as u32).map(Some))?;
-        for inst in function.all_insts() {
-            let mut step = self.cut_step(sample, inst, case, names)?;
-            if let Some(field) = field.filter(|field| field.inst == inst) {
-                self.holes.push(Hole { operand: field.operand, name: 0 });
-                (step.holes.length, step.is_displaced) = (step.holes.length + 1, true);
-            }
-            self.steps.push(step);
-        }
+        let field = case.open_input().map_or(Some(None), |name| self.displacement(name as u32).map(Some))?;
+        let step = |inst| self.cut_step(inst, case, names, field.filter(|field| field.inst == inst));
         let is_register = |&name: &usize| match case.inputs.get(name) {
             Some(input) => input.shape.base == Base::Register,
             None => matches!(case.action, Action::Call(_)),
         };
-        let with_class = |name: usize| (name as u8, function[VReg(name as u32)].class);
-        let given = Slice::append(&mut self.registers, (0..names.given).filter(is_register).map(with_class));
-        let made = Slice::append(&mut self.registers, (names.given..function.vregs.len()).map(with_class));
-        Some(Stencil { steps: Slice::since(&self.steps, start), given, made, range: field.map(|field| field.range) })
+        let class = |name: usize| function[VReg(name as u32)].class;
+        Some(Stencil {
+            range: field.map(|field| field.range),
+            given: (0..names.given).filter(is_register).map(|name| (name as u8, class(name))).collect(),
+            made: (names.given..function.vregs.len()).map(class).collect(),
+            steps: function.all_insts().map(step).collect::<Option<_>>()?,
+        })
     }
 
-    fn cut_step(&mut self, sample: &Sample, inst: Inst, case: &Case, names: &Names) -> Option<Step> {
-        let (function, holes, memory) = (sample.function, self.holes.len(), self.memory.len());
+    fn cut_step(&self, inst: Inst, case: &Case, names: &Names, field: Option<Field>) -> Option<Step> {
+        let (function, operand_count) = (self.function, self.function.operands(inst).len());
+        let mut step = Step {
+            opcode: function[inst].opcode,
+            flags: function[inst].flags,
+            is_fetch: case.fetches() && function[inst].origin == names.fetch_origin,
+            is_displaced: field.is_some(),
+            rule: self.rules.iter().find(|&&(made, _)| made == inst).map(|&(_, rule)| rule),
+            operands: SmallVec::from_slice(function.operands(inst)),
+            operand_count,
+            holes: field.iter().map(|field| Hole { operand: field.operand, name: 0 }).collect(),
+            memory: SmallVec::new(),
+        };
+        step.operands.resize(operand_count.max(USUAL_OPERANDS), Operand::NO_REG);
         let name_of = |global: u32| (0..2).find(|&at| case.inputs[at].is_symbol() && names.all[at] == global);
         for (at, &operand) in function.operands(inst).iter().enumerate() {
             let name = match operand {
@@ -78,7 +84,7 @@ impl Pools {
                 Operand::Reg(_) | Operand::Imm(_) | Operand::Mask(_) => continue,
                 Operand::Symbol { .. } | Operand::Cfi(_) | Operand::Text(_) => return None,
             };
-            self.holes.push(Hole { operand: u8::try_from(at).ok()?, name });
+            step.holes.push(Hole { operand: u8::try_from(at).ok()?, name });
         }
         for &access in function.memory(inst) {
             let name = match access.object {
@@ -86,17 +92,8 @@ impl Pools {
                 Object::Global(global) => name_of(global.0)? as u8,
                 _ => 0,
             };
-            self.memory.push((access, name));
+            step.memory.push((access, name));
         }
-        Some(Step {
-            opcode: function[inst].opcode,
-            flags: function[inst].flags,
-            is_fetch: case.fetches() && function[inst].origin == names.fetch_origin,
-            is_displaced: false,
-            rule: sample.rules.iter().find(|&&(made, _)| made == inst).map(|&(_, rule)| rule),
-            operands: Slice::append(&mut self.operands, function.operands(inst).iter().copied()),
-            holes: Slice::since(&self.holes, holes),
-            memory: Slice::since(&self.memory, memory),
-        })
+        Some(step)
     }
 }

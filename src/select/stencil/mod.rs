@@ -16,25 +16,28 @@ pub(super) use case::{Action, Base, Case, Fall, Input, Names, Reach, Scalar, Sig
 use super::Builder;
 use crate::description::{ClassId, Features, ImmediateId, Opcode, RuleId};
 use crate::mir::{InstFlags, MemoryOperand, Operand, VReg};
-use crate::support::Slice;
 use case::Key;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// Numbers are part of a case, so there is no end to them. Past this many, all are forgotten.
-const MAX_CASES: usize = 1 << 15;
+const MAX_CASES: usize = 1 << 14;
 
-#[derive(Clone, Copy)]
+/// Few instructions but calls have more operands.
+const USUAL_OPERANDS: usize = 6;
+
+/// The usual one lies in a single allocation.
 struct Stencil {
-    /// In `Pools::steps`.
-    steps: Slice,
-    /// In `Pools::registers`: those that it is given, and then those that it makes, of which the result is the first.
-    given: Slice,
-    made: Slice,
     /// The displacements that it can take, if an input is open.
     range: Option<ImmediateId>,
+    /// The registers that it is given, each with the class that it must be in.
+    given: SmallVec<[(u8, ClassId); 4]>,
+    /// The classes of those that it makes, of which the result is the first.
+    made: SmallVec<[ClassId; 8]>,
+    steps: SmallVec<[Step; 1]>,
 }
 
-/// One instruction of a stencil. The slices are of the pools of the same names.
+/// One instruction of a stencil.
 struct Step {
     opcode: Opcode,
     flags: InstFlags,
@@ -43,9 +46,12 @@ struct Step {
     /// It holds the displacement.
     is_displaced: bool,
     rule: Option<RuleId>,
-    operands: Slice,
-    holes: Slice,
-    memory: Slice,
+    /// Padded to at least `USUAL_OPERANDS`.
+    operands: SmallVec<[Operand; USUAL_OPERANDS]>,
+    operand_count: usize,
+    holes: SmallVec<[Hole; 8]>,
+    /// Each with the name of its object, if that is a slot or a symbol.
+    memory: SmallVec<[(MemoryOperand, u8); 1]>,
 }
 
 /// An operand that takes one of the `Names`. An immediate takes the displacement.
@@ -55,31 +61,19 @@ struct Hole {
     name: u8,
 }
 
-#[derive(Default)]
-struct Pools {
-    steps: Vec<Step>,
-    operands: Vec<Operand>,
-    holes: Vec<Hole>,
-    /// Each with the name of its object, if that is a slot or a symbol.
-    memory: Vec<(MemoryOperand, u8)>,
-    /// A name, and the class that its register must be in.
-    registers: Vec<(u8, ClassId)>,
-}
-
 /// What holds for one set of features. It is kept from function to function.
 #[derive(Default)]
 pub(super) struct Stencils {
     features: Features,
-    known: FxHashMap<Key, Option<Stencil>>,
+    known: FxHashMap<Key, Option<Box<Stencil>>>,
     pub names: Names,
-    pools: Pools,
     studio: sample::Studio,
 }
 
 impl Stencils {
     pub fn prepare(&mut self, features: Features) {
         if self.features != features || self.known.len() > MAX_CASES {
-            (self.features, self.known, self.pools) = (features, FxHashMap::default(), Pools::default());
+            (self.features, self.known) = (features, FxHashMap::default());
         }
     }
 
@@ -95,24 +89,18 @@ impl Stencils {
     fn apply_known(&mut self, builder: &mut Builder, key: Key) -> Option<VReg> {
         // Rules are explained as they are chosen, so under `-debug-only` they are chosen each time.
         let stencil = self.known.get(&key)?.as_ref().filter(|_| !builder.env.log.is_explaining.get())?;
-        self.pools.stamp(stencil, builder, &mut self.names)
+        stencil.stamp(builder, &mut self.names)
     }
 
     /// A displacement that its hole cannot take makes a case of its own.
     #[inline(never)]
     fn apply_new(&mut self, builder: &mut Builder, case: &Case) -> Option<VReg> {
-        let stencil = match self.known.get(&case.key()) {
-            Some(&known) if !builder.env.log.is_explaining.get() => known,
-            _ => self.learn(builder, case),
-        };
-        let result = stencil.and_then(|stencil| self.pools.stamp(&stencil, builder, &mut self.names));
+        let key = case.key();
+        if builder.env.log.is_explaining.get() || !self.known.contains_key(&key) {
+            let sample = self.studio.select(builder, case, &self.names);
+            self.known.insert(key, sample.and_then(|sample| sample.cut(case, &self.names)).map(Box::new));
+        }
+        let result = self.known[&key].as_ref().and_then(|stencil| stencil.stamp(builder, &mut self.names));
         result.or_else(|| case.open_input().and_then(|_| self.apply_new(builder, &case.closed())))
-    }
-
-    fn learn(&mut self, builder: &mut Builder, case: &Case) -> Option<Stencil> {
-        let sample = self.studio.select(builder, case, &self.names);
-        let stencil = sample.and_then(|sample| self.pools.cut(&sample, case, &self.names));
-        self.known.insert(case.key(), stencil);
-        stencil
     }
 }

@@ -1,49 +1,46 @@
 //! Adds a stencil's instructions to a function, and fills their holes.
 
 use super::case::MAX_NAMES;
-use super::{Names, Pools, Stencil, Step};
+use super::{Names, Stencil, Step, USUAL_OPERANDS};
 use crate::description::{ClassId, Opcode};
 use crate::ir::GlobalId;
 use crate::mir::{At, Object, Operand, Symbol, VReg};
 use crate::select::Builder;
 
-/// Few instructions but calls have more.
-const USUAL_OPERANDS: usize = 6;
-
-impl Pools {
+impl Stencil {
     /// Gives the result's register, or does nothing if the displacement is out of range.
     #[inline(always)]
-    pub(super) fn stamp(&self, stencil: &Stencil, builder: &mut Builder, names: &mut Names) -> Option<VReg> {
-        stencil.range.is_none_or(|range| builder.target[range].holds(names.displacement)).then_some(())?;
-        for &(name, class) in &self.registers[stencil.given.range()] {
+    pub(super) fn stamp(&self, builder: &mut Builder, names: &mut Names) -> Option<VReg> {
+        self.range.is_none_or(|range| builder.target[range].holds(names.displacement)).then_some(())?;
+        for &(name, class) in &self.given {
             let name = &mut names.all[usize::from(name) % MAX_NAMES];
             if builder.function[VReg(*name)].class != class {
                 *name = builder.in_class(VReg(*name), class).0;
             }
         }
-        for &(name, class) in &self.registers[stencil.made.range()] {
-            names.all[usize::from(name) % MAX_NAMES] = builder.function.new_vreg(class).0;
+        for (name, &class) in (names.given..).zip(&self.made) {
+            names.all[name % MAX_NAMES] = builder.function.new_vreg(class).0;
         }
-        for step in &self.steps[stencil.steps.range()] {
-            self.stamp_step(step, builder, names);
+        for step in &self.steps {
+            step.stamp(builder, names);
         }
         Some(VReg(names.all[names.given % MAX_NAMES]))
     }
+}
 
+impl Step {
     #[inline(always)]
-    fn stamp_step(&self, step: &Step, builder: &mut Builder, names: &Names) {
+    fn stamp(&self, builder: &mut Builder, names: &Names) {
         let (function, named) = (&mut *builder.function, |name: u8| names.all[usize::from(name) % MAX_NAMES]);
-        let origin = if step.is_fetch { names.fetch_origin } else { builder.origin };
-        let (at, range) = (At::End(builder.block), step.operands.range());
-        let inst = match self.operands[range.start..].first_chunk::<USUAL_OPERANDS>() {
-            Some(some) if range.len() <= USUAL_OPERANDS => {
-                function.insert_some(at, step.opcode, (some, range.len()), origin)
-            }
-            _ => function.insert(at, step.opcode, &self.operands[range], origin),
+        let origin = if self.is_fetch { names.fetch_origin } else { builder.origin };
+        let at = At::End(builder.block);
+        let inst = match <&[Operand; USUAL_OPERANDS]>::try_from(&self.operands[..]) {
+            Ok(padded) => function.insert_some(at, self.opcode, (padded, self.operand_count), origin),
+            Err(_) => function.insert(at, self.opcode, &self.operands, origin),
         };
-        function[inst].flags = step.flags;
+        function[inst].flags = self.flags;
         let operands = function.operands_mut(inst);
-        for hole in &self.holes[step.holes.range()] {
+        for hole in &self.holes {
             // Tests in the order of likelihood are predicted better than a jump through a table.
             match &mut operands[usize::from(hole.operand)] {
                 Operand::Reg(operand) => operand.reg = VReg(named(hole.name)).into(),
@@ -52,9 +49,9 @@ impl Pools {
                 other => fill_destination(other, named(hole.name)),
             }
         }
-        for &(mut access, name) in &self.memory[step.memory.range()] {
+        for &(mut access, name) in &self.memory {
             match &mut access.object {
-                Object::Slot(slot) if step.is_displaced => {
+                Object::Slot(slot) if self.is_displaced => {
                     (slot.0, access.offset) = (named(name), names.displacement as i32)
                 }
                 Object::Slot(slot) => slot.0 = named(name),
@@ -63,7 +60,7 @@ impl Pools {
             }
             function.push_memory(inst, access);
         }
-        builder.env.log.record(|trail| trail.rules.extend(step.rule.map(|rule| (inst, rule))));
+        builder.env.log.record(|trail| trail.rules.extend(self.rule.map(|rule| (inst, rule))));
     }
 }
 

@@ -149,7 +149,7 @@ impl Translator<'_> {
             return EVEN;
         };
         let is_bit_test =
-            left.instruction().is_some_and(|id| self.body.instructions[id].op == ir::Op::Binary(BinaryOp::And));
+            left.instruction().is_some_and(|id| matches!(self.body.instructions[id].op, ir::Op::Binary(BinaryOp::And)));
         let bound = match self.body.type_of(right) {
             Type::Int(bits) if !is_bit_test => {
                 self.body.bits(right).map(|n| crate::select::builder::sign_extend(n as i64, bits.into()))

@@ -48,7 +48,7 @@ impl Translator<'_> {
                 self.apply(Action::Binary(binary_op(op)), inputs[0].shape.ty, inputs, &[])?
             }
             (ir::Op::Cast(cast), &[source]) => self.converted(instruction, cast, source)?,
-            (ir::Op::ICmp(_), _) => return (self.sole_user(id)?.op == ir::Op::Branch).then_some(()),
+            (ir::Op::ICmp(_), _) => return matches!(self.sole_user(id)?.op, ir::Op::Branch).then_some(()),
             (ir::Op::Branch, &[condition]) => return self.branch_by_stencil(block, id, condition),
             (ir::Op::Jump, _) => return self.jump_by_stencil(block),
             (ir::Op::Alloca { size, align, .. }, [])
