@@ -117,6 +117,8 @@ impl<'a> Runner<'a> {
 
     pub fn run(&mut self, is_transit: bool, limit: Option<u32>) -> Result<Ending, Failure> {
         let before = self.pair.programs[BEFORE];
+        // A PHI's moves stand in a block on its edge, so the function after can reach a join first.
+        let is_ahead = !before.blocks[self.block].is_join && self.is_at_join();
         let mut has_arrived = is_transit;
         while !has_arrived {
             let block = &before.blocks[self.block];
@@ -142,6 +144,7 @@ impl<'a> Runner<'a> {
             (self.block, has_arrived) = (next, before.blocks[next].is_join);
         }
         match self.alignment {
+            Alignment::Joins if is_ahead => Ok(self.arrived()),
             Alignment::Joins => self.reach_join(),
             Alignment::Values => self.catch_up(limit),
         }
@@ -468,6 +471,11 @@ impl<'a> Runner<'a> {
 
     fn arrived(&self) -> Ending {
         Ending::Onward(smallvec![(self.block, self.position, false)])
+    }
+
+    fn is_at_join(&self) -> bool {
+        let block = &self.pair.programs[AFTER].blocks[self.position.block];
+        block.is_join && self.position.step == block.start
     }
 
     fn reach_join(&mut self) -> Result<Ending, Failure> {
