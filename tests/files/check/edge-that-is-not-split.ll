@@ -5,7 +5,13 @@
 define i32 @f(i1 %skips, i1 %is_short, ptr %p) {
 entry:
   br i1 %skips, label %exit, label %loop
+exit:
+  %result = phi i32 [ 0, %entry ], [ %last, %latch ]
+  %byte = load i8, ptr %p
+  %is_zero = icmp eq i8 %byte, 0
+  br i1 %is_zero, label %found, label %none
 loop:
+  %unused = phi i32 [ 0, %latch ], [ 0, %entry ]
   %value = select i1 %skips, i32 1, i32 0
   br i1 %is_short, label %latch, label %long
 long:
@@ -13,13 +19,9 @@ long:
 latch:
   %last = phi i32 [ %value, %loop ], [ %value, %long ]
   br i1 %skips, label %exit, label %loop
-exit:
-  %result = phi i32 [ 0, %entry ], [ %last, %latch ]
-  %byte = load i8, ptr %p
-  %is_zero = icmp eq i8 %byte, 0
-  br i1 %is_zero, label %found, label %none
 none:
   ret i32 0
 found:
-  ret i32 %result
+  %same = phi i32 [ %result, %exit ]
+  ret i32 %same
 }
